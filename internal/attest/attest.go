@@ -17,6 +17,7 @@ import (
 
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 
+	"proofrig/internal/jsonsize"
 	"proofrig/internal/record"
 )
 
@@ -27,6 +28,9 @@ const (
 	predicateType = "urn:proofrig:verification:v1"
 	sourceSubject = "source"
 )
+
+// MaxFiles is how many files an attestation may list.
+const MaxFiles = 200_000
 
 // A Claim is what an attestation says.
 type Claim struct {
@@ -126,19 +130,22 @@ type Attestation struct {
 // spelling of it but Sign's is refused: not one byte of a bundle can change.
 func Parse(data []byte) (*Attestation, error) {
 	a := &Attestation{envelope: new(dsse.Envelope)}
-	if json.Unmarshal(data, a.envelope) != nil || a.envelope.PayloadType != payloadType || len(a.envelope.Signatures) != 1 {
+	if jsonsize.Check(data, 1) != nil || json.Unmarshal(data, a.envelope) != nil || a.envelope.PayloadType != payloadType || len(a.envelope.Signatures) != 1 {
 		return nil, errors.New("it is not a DSSE envelope with one signature over an in-toto statement")
 	}
 	payload, payloadExact := decode(a.envelope.Payload)
 	if _, exact := decode(a.envelope.Signatures[0].Sig); !exact || !payloadExact || !bytes.Equal(encode(a.envelope), data) {
 		return nil, errors.New("it has been edited or reformatted")
 	}
+	if err := jsonsize.Check(payload, MaxFiles+1); err != nil {
+		return nil, err
+	}
 	var s statement
 	if json.Unmarshal(payload, &s) != nil || s.Type != statementType {
 		return nil, errors.New("it holds no in-toto statement")
 	}
 	if s.PredicateType != predicateType {
-		return nil, fmt.Errorf("its predicate is %q, and this proofrig reads %s; upgrade it", s.PredicateType, predicateType)
+		return nil, fmt.Errorf("its predicate is %.100q, and this proofrig reads %s; upgrade it", s.PredicateType, predicateType)
 	}
 	if len(s.Subject) == 0 || s.Subject[0].Name != sourceSubject {
 		return nil, errors.New("it names no source tree")
@@ -147,6 +154,9 @@ func Parse(data []byte) (*Attestation, error) {
 	for _, file := range s.Subject[1:] {
 		if unquoted, err := strconv.Unquote(file.Name); err == nil && strings.HasPrefix(file.Name, `"`) {
 			file.Name = unquoted
+		}
+		if _, twice := a.Files[file.Name]; twice {
+			return nil, fmt.Errorf("it lists %.200q twice", file.Name)
 		}
 		a.Files[file.Name] = file.Digest.SHA256
 	}

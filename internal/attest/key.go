@@ -16,6 +16,7 @@ import (
 
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 
+	"proofrig/internal/dirtree"
 	"proofrig/internal/textfile"
 )
 
@@ -99,7 +100,7 @@ func create(name string) error {
 	if err := errors.Join(err, os.MkdirAll(filepath.Dir(name), 0o700)); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(name), ".new-*")
+	file, err := os.CreateTemp(filepath.Dir(name), dirtree.Unwritten)
 	if err != nil {
 		return err
 	}

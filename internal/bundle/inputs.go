@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"proofrig/internal/attest"
+	"proofrig/internal/jsonsize"
 	"proofrig/internal/spec"
 )
 
@@ -85,26 +86,31 @@ func (w *Writer) writeInputs(in Inputs) []byte {
 func (b *Bundle) Inputs() (Inputs, error) {
 	in := Inputs{Binaries: map[string][]byte{}, Trusted: spec.Files{}}
 	var note replayNote
-	data, err := b.read(replayFile)
+	data, err := b.read(replayFile, maxIndex)
 	if err != nil {
 		return in, err
 	}
-	if err := json.Unmarshal(data, &note); err != nil {
+	if err = jsonsize.Check(data, attest.MaxFiles); err == nil {
+		err = json.Unmarshal(data, &note)
+	}
+	if err != nil {
 		return in, fmt.Errorf("%s: %w", replayFile, err)
 	}
 	if note.Version != replayVersion {
 		return in, fmt.Errorf("%s has format %d, and this proofrig reads %d; upgrade it", replayFile, note.Version, replayVersion)
 	}
 	in.Settings = note.Settings
+	slices.Sort(note.Executable)
 	for name := range b.Files {
 		switch dir, rest, _ := strings.Cut(name, "/"); dir {
 		case trustedDir:
-			data, err = b.read(name)
-			in.Trusted[rest] = spec.File{Data: data, Executable: slices.Contains(note.Executable, rest)}
+			data, err = b.read(name, maxRead)
+			_, executable := slices.BinarySearch(note.Executable, rest)
+			in.Trusted[rest] = spec.File{Data: data, Executable: executable}
 		case binariesDir:
-			in.Binaries[rest], err = b.read(name)
+			in.Binaries[rest], err = b.read(name, MaxBinaries)
 		case diffFile:
-			in.Diff, err = b.read(name)
+			in.Diff, err = b.read(name, maxRead)
 		}
 		if err != nil {
 			return in, err

@@ -17,17 +17,17 @@ import (
 	"proofrig/internal/trust"
 )
 
-// pastRuns returns the history, and the project at hand or "" outside any.
+// pastRuns returns the history, and the project at hand or "" outside any. It writes
+// nothing, so the history opens on a full disk.
 func (a *app) pastRuns(ctx context.Context) (h history.History, project string, err error) {
 	dirs, err := findHome()
 	if err != nil {
 		return h, "", err
 	}
-	err = a.inRepo(ctx, func(repo *source.Repo, _ string) error {
+	repo, err := source.Locate(ctx, a.dir())
+	if err == nil {
 		project = trust.NearestProject(repo)
-		return nil
-	})
-	if errors.Is(err, source.ErrNoRepository) {
+	} else if errors.Is(err, source.ErrNoRepository) {
 		err = nil
 	}
 	return history.History{State: dirs.State}, project, err

@@ -6,8 +6,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
+)
+
+const (
+	// Unwritten matches the files that a crash leaves of WriteFile's work.
+	Unwritten    = ".new-*"
+	doomedSuffix = ".old"
 )
 
 // Remove is os.RemoveAll for trees that hold folders without write or search
@@ -31,7 +38,7 @@ func WriteFile(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".new-*")
+	file, err := os.CreateTemp(filepath.Dir(path), Unwritten)
 	if err != nil {
 		return err
 	}
@@ -94,12 +101,21 @@ func RemoveIdleIf(dir string, condition func() bool) error {
 	if !condition() {
 		return nil
 	}
-	doomed := dir + ".old"
-	if err := os.Rename(dir, doomed); err != nil {
-		doomed = dir
+	if !Doomed(dir) && os.Rename(dir, dir+doomedSuffix) == nil {
+		return Remove(dir + doomedSuffix)
 	}
-	return Remove(doomed)
+	// A full disk may refuse the new name. What marks a folder as whole is a file at its top.
+	entries, _ := file.ReadDir(0)
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			_ = os.Remove(filepath.Join(dir, entry.Name())) // Remove reports what stays
+		}
+	}
+	return Remove(dir)
 }
+
+// Doomed reports whether a folder is what a crash left of RemoveIdle's work.
+func Doomed(dir string) bool { return strings.HasSuffix(dir, doomedSuffix) }
 
 func lock(dir string, how int) (*os.File, error) {
 	file, err := os.Open(dir)

@@ -6,6 +6,7 @@
 package replay
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -52,17 +53,30 @@ func Read(b *bundle.Bundle) (*Run, error) {
 		ids = append(ids, base.Tree, base.Commit)
 	}
 	if i := slices.IndexFunc(ids, func(id string) bool { return !source.IsObjectID(id) }); i >= 0 {
-		return nil, fmt.Errorf("the record names %q, which is no git object", ids[i])
+		return nil, fmt.Errorf("the record names %.200q, which is no git object", ids[i])
 	}
 	switch {
 	case !fs.ValidPath(r.Trust.Manifest) || path.Base(r.Trust.Manifest) != spec.ManifestName:
-		return nil, fmt.Errorf("the record names %q, which is no manifest within a repository", r.Trust.Manifest)
+		return nil, fmt.Errorf("the record names %.200q, which is no manifest within a repository", r.Trust.Manifest)
 	case in.Retries < 0 || in.Retries > 100:
 		return nil, fmt.Errorf("the bundle asks for %d retries, and the most is 100", in.Retries)
+	case packsData(in.Diff):
+		return nil, errors.New("change.diff holds compressed data or copies of files, as no run's does")
 	case r.Seed == "":
 		return nil, errors.New("the record has no seed")
 	}
 	return &Run{Record: r, Inputs: in}, nil
+}
+
+// packsData reports the parts of a patch by which a few bytes can stand for gigabytes.
+// A line of a file never begins so, as it follows a sign or a space.
+func packsData(diff []byte) bool {
+	for line := range bytes.Lines(diff) {
+		if bytes.HasPrefix(line, []byte("GIT binary patch")) || bytes.HasPrefix(line, []byte("copy from ")) {
+			return true
+		}
+	}
+	return false
 }
 
 // Rebuild recreates both trees and the proof files, and checks each against its

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"time"
@@ -51,6 +52,8 @@ type item struct {
 	used  time.Time
 	bytes int64
 	tally *Tally
+	// partial, if set, says whether it is still what a killed run would leave.
+	partial func(dir string) bool
 }
 
 // Collect removes what is too old. While the rest is too large, it removes the
@@ -58,11 +61,11 @@ type item struct {
 func Collect(dirs home.Dirs, policy Policy, now time.Time) (*Result, error) {
 	result := &Result{DryRun: policy.DryRun}
 	past := history.History{State: dirs.State}
-	scratch := survey(dirs.Scratches(), &result.Caches)
-	for i := range scratch {
-		scratch[i].used = time.Time{} // if no run holds it, it is a killed one's
-	}
-	items := slices.Concat(scratch, survey(cache.Entries(dirs.Layers()), &result.Caches), survey(past.Dirs(), &result.Runs))
+	items := slices.Concat(
+		survey(dirs.Scratches(), &result.Caches, func(string) bool { return true }),
+		survey(cache.Entries(dirs.Layers()), &result.Caches, dirtree.Doomed),
+		survey(past.Dirs(), &result.Runs, history.Unfinished),
+	)
 	var total int64
 	for _, it := range items {
 		total += it.bytes
@@ -71,8 +74,8 @@ func Collect(dirs home.Dirs, policy Policy, now time.Time) (*Result, error) {
 	remove := func(it item) {
 		idle := false
 		err := dirtree.RemoveIdleIf(it.dir, func() bool {
-			idle = true
-			return !policy.DryRun
+			idle = it.partial == nil || it.partial(it.dir) // its run may have finished since
+			return idle && !policy.DryRun
 		})
 		if errs = append(errs, err); idle && err == nil {
 			total -= it.bytes
@@ -83,7 +86,7 @@ func Collect(dirs home.Dirs, policy Policy, now time.Time) (*Result, error) {
 	}
 	var young []item
 	for _, it := range items {
-		if now.Sub(it.used) > policy.MaxAge {
+		if it.partial != nil || now.Sub(it.used) > policy.MaxAge {
 			remove(it)
 		} else {
 			young = append(young, it)
@@ -97,21 +100,39 @@ func Collect(dirs home.Dirs, policy Policy, now time.Time) (*Result, error) {
 		}
 	}
 	if !policy.DryRun {
-		errs = append(errs, cache.DropDeadLinks(dirs.Layers()), past.ForgetFailures(now.Add(-policy.MaxAge)))
+		errs = append(errs, cache.DropDeadLinks(dirs.Layers()), past.ForgetFailures(now.Add(-policy.MaxAge)), dropUnwritten(dirs.State, now))
 	}
 	return result, errors.Join(errs...)
+}
+
+// dropUnwritten removes the files that a process was killed while writing.
+func dropUnwritten(state string, now time.Time) (err error) {
+	const longestWrite = time.Hour
+	for _, folder := range []string{".", "*", "*/v1", "approvals/*"} {
+		names, _ := fs.Glob(os.DirFS(state), path.Join(folder, dirtree.Unwritten)) // the patterns are valid
+		for _, name := range names {
+			name = filepath.Join(state, name)
+			if info, gone := os.Lstat(name); gone == nil && now.Sub(info.ModTime()) > longestWrite {
+				err = errors.Join(err, os.RemoveAll(name))
+			}
+		}
+	}
+	return err
 }
 
 func (a *Amount) add(bytes int64) { a.Count, a.Bytes = a.Count+1, a.Bytes+bytes }
 
 // survey measures folders, and lists the oldest first.
-func survey(dirs []string, tally *Tally) (items []item) {
+func survey(dirs []string, tally *Tally, partial func(dir string) bool) (items []item) {
 	for _, dir := range dirs {
 		info, err := os.Lstat(dir)
 		if err != nil || !info.IsDir() {
 			continue
 		}
 		it := item{dir: dir, used: info.ModTime(), tally: tally}
+		if partial(dir) {
+			it.partial = partial
+		}
 		_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, _ error) error { // what cannot be read counts for nothing
 			if entry != nil && !entry.IsDir() {
 				if info, err := entry.Info(); err == nil {

@@ -44,7 +44,7 @@ func TestCollect(t *testing.T) {
 				dir := filepath.Join(root, folder)
 				var days time.Duration
 				_, err := fmt.Sscan(filepath.Base(dir)[1:], &days)
-				must(err, dirtree.WriteFile(dir+"/file", make([]byte, 100)), os.Chtimes(dir, now, now.Add(-days*day)))
+				must(err, dirtree.WriteFile(dir+"/record.json", make([]byte, 100)), os.Chtimes(dir, now, now.Add(-days*day)))
 				if strings.Contains(c.held, filepath.Base(dir)) {
 					hold, err := dirtree.Hold(dir)
 					must(err)
@@ -104,4 +104,33 @@ func TestUnits(t *testing.T) {
 			t.Fatalf("%s is %d, %v", Size(size), got, err)
 		}
 	})
+}
+
+func TestWhatAKillLeavesIsCollectedAtOnce(t *testing.T) {
+	root, now := t.TempDir(), time.Now()
+	want := map[string]bool{
+		"state/runs/whole/record.json": true, "state/runs/.DS_Store": true, "state/runs/killed/change.diff": false, "state/runs/whole.old/record.json": false,
+		"cache/layers/build/entry1/value.json": true, "cache/layers/build/entry2.old/value.json": false,
+		"state/keys/.new-1": false, "state/approvals/a/.new-1": false, "state/failures/v1/.new-1": false, "state/.new-1": false,
+	}
+	for name := range want {
+		if err := dirtree.WriteFile(filepath.Join(root, name), []byte(`{"version": 1}`)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	past, listed := history.History{State: root + "/state"}, 0
+	for range past.Runs("") {
+		listed++
+	}
+	if _, err := past.Find("who"); err != nil || listed != 1 {
+		t.Errorf("the history lists %d runs: %v", listed, err)
+	}
+	if _, err := Collect(home.At(root), Policy{MaxAge: day, MaxSize: 1 << 30}, now.Add(2*time.Hour)); err != nil {
+		t.Fatal(err)
+	}
+	for name, kept := range want {
+		if _, err := os.Stat(filepath.Join(root, name)); (err == nil) != kept {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
 }

@@ -2,7 +2,6 @@ package trust
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"proofrig/internal/spec"
@@ -54,8 +53,12 @@ func (p *Project) Approve(proposal *Proposal, by string) error {
 	for name, file := range proposal.Proposed {
 		stored.Files[name] = storedFile(file)
 	}
+	// The note of a failed run must outlast an approval that could not be stored.
+	if err := save(p.approvalFile(), stored); err != nil {
+		return err
+	}
 	_, err := remove(p.watchFile())
-	return errors.Join(err, save(p.approvalFile(), stored))
+	return err
 }
 
 // Clear drops this branch's approval, and reports whether there was one.
