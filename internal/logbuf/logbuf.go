@@ -57,12 +57,19 @@ func (b *Buffer) Bytes() (data []byte, whole bool) {
 	return slices.Concat(head, fmt.Appendf(nil, "[%d bytes left out]\n", b.total-int64(len(head)+len(tail))), tail), false
 }
 
-// Since returns what is kept of the output after its first offset bytes.
+// Since returns what is kept of the output after its first offset bytes. The two lines
+// that a gap would cut are left out, as they would join into one that was never written.
 func (b *Buffer) Since(offset int64) []byte {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	head := b.head[min(offset, int64(len(b.head))):]
-	return slices.Concat(head, b.tail[max(0, int64(len(b.tail))-(b.total-offset)):])
+	tailStart := b.total - int64(len(b.tail))
+	tail := b.tail[max(0, min(offset, b.total)-tailStart):]
+	if offset < tailStart && tailStart > int64(len(b.head)) {
+		head = head[:bytes.LastIndexByte(head, '\n')+1]
+		_, tail, _ = bytes.Cut(tail, []byte("\n"))
+	}
+	return slices.Concat(head, tail)
 }
 
 // Last returns up to n lines that are not blank, from the end of data.

@@ -28,3 +28,31 @@ func TestAFloodThatWasStoppedLeavesNoHalfLine(t *testing.T) {
 		t.Errorf("it kept %q", data)
 	}
 }
+
+// FuzzBuffer holds a buffer to the output itself: all of it if that fits, and else only whole lines of it.
+func FuzzBuffer(f *testing.F) {
+	f.Add("one\ntwo\n\nthree", uint8(40), uint8(3), uint8(4))
+	f.Add(strings.Repeat("made-up-secret\n", 9), uint8(40), uint8(200), uint8(0))
+	f.Add("short", uint8(0), uint8(0), uint8(99))
+	f.Fuzz(func(t *testing.T, text string, limit, chunk, offset uint8) {
+		b := New(int(limit))
+		for part := range slices.Chunk([]byte(text), int(chunk)+1) {
+			_, _ = b.Write(part)
+		}
+		data, whole := b.Bytes()
+		rest, since := text[min(int(offset), len(text)):], string(b.Since(int64(offset)))
+		if whole != (len(text) <= int(limit)/2*2) || whole && (string(data) != text || since != rest) || b.Len() != int64(len(text)) || len(since) > 2*int(limit) {
+			t.Fatalf("it kept %q, and %q since", data, since)
+		}
+		for kept, of := range map[string]string{string(data): text, since: rest} {
+			for line := range strings.Lines(kept) {
+				if !slices.Contains(slices.Collect(strings.Lines(of)), line) && !strings.HasSuffix(line, " bytes left out]\n") {
+					t.Errorf("%q is no line of %q", line, of)
+				}
+			}
+		}
+		if last := Last(data, int(offset)); len(last) > int(offset) || slices.Contains(last, "") {
+			t.Errorf("the last lines are %q", last)
+		}
+	})
+}

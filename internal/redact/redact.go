@@ -24,7 +24,8 @@ type Redactor struct {
 	secrets []secret
 	// field matches a name that is hidden, and mention text that holds one.
 	field, mention *regexp.Regexp
-	patterns       []*regexp.Regexp
+	// given are the manifest's patterns, of whose matches nothing is kept.
+	patterns, given []*regexp.Regexp
 	// statement matches a line with SQL or a command; literal and arguments match their values.
 	statement, literal, arguments *regexp.Regexp
 
@@ -40,7 +41,7 @@ func New(values, fields []string, patterns []*regexp.Regexp) *Redactor {
 		names = append(names, regexp.QuoteMeta(field))
 	}
 	name, header := `(?:`+strings.Join(names, "|")+`)`, `(?:proxy-authorization|authorization|set-cookie|cookie)`
-	r := &Redactor{field: regexp.MustCompile(`(?i)(?:^|[.\["])(?:` + name + `|` + header + `)(?:\]?"\]|\])?$`)}
+	r := &Redactor{given: patterns, field: regexp.MustCompile(`(?i)(?:^|[.\["])(?:` + name + `|` + header + `)(?:\]?"\]|\])?$`)}
 	r.mention = regexp.MustCompile(`(?i)\b` + name + `\b|^(?:auth|hello \d+ auth) `)
 	r.statement = regexp.MustCompile(`(?i)\b(?:insert into|update \S+ set|select .* where|(?:alter|create) (?:user|role)) |"args": ?\[`)
 	r.literal, r.arguments = regexp.MustCompile(`'(?:[^']|'')*(?:'|…)`), regexp.MustCompile(`("args": ?)\[(?:"(?:[^"\\]|\\.)*"?|[^"\]])*\]?`)
@@ -53,9 +54,6 @@ func New(values, fields []string, patterns []*regexp.Regexp) *Redactor {
 		`(?i)(name="(?:[^"\r\n]*\[)?` + name + `\]?"\r?\n\r?\n)[^\r\n]+`,
 	} {
 		r.patterns = append(r.patterns, regexp.MustCompile(pattern))
-	}
-	for _, pattern := range patterns {
-		r.patterns = append(r.patterns, regexp.MustCompile(`()(?:`+pattern.String()+`)`))
 	}
 	// Evidence keeps lines apart, so each line of a key file must be known by itself.
 	for _, value := range values {
@@ -104,6 +102,9 @@ func (r *Redactor) Text(text string) string {
 	text = r.Source(text)
 	for _, pattern := range r.patterns {
 		text = pattern.ReplaceAllString(text, "${1}"+Mask)
+	}
+	for _, pattern := range r.given {
+		text = pattern.ReplaceAllLiteralString(text, Mask)
 	}
 	if r.mention.MatchString(text) || strings.Contains(text, `["AUTH"`) {
 		text = r.statements(text)

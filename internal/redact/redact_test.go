@@ -86,3 +86,16 @@ func TestARecordKeepsItsOwnWords(t *testing.T) {
 		}
 	}
 }
+
+func TestALongSecretIsHidden(t *testing.T) {
+	var value string
+	for i := 0; len(value) < 2*longestSpelt; i++ {
+		value += "Zq/" + strconv.Itoa(i*i)
+	}
+	r := New([]string{value}, nil, nil)
+	for _, form := range []string{value, url.QueryEscape(value), base64.StdEncoding.EncodeToString([]byte(value))} {
+		if got := strings.ReplaceAll(r.Source("key: "+form), Mask, ""); len(got) > len("key: ")+3 { // base64 ends in bits of padding
+			t.Errorf("%.100q is left", got)
+		}
+	}
+}

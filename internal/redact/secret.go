@@ -5,8 +5,10 @@ import (
 	"encoding/hex"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // ShortestAnywhere is the length below which a secret is hidden only where it is a
@@ -18,14 +20,17 @@ const gap = `(?:=?(?:\r?\n|\\+r\\+n|\\+n)[-+ ]?)?`
 
 // A secret is one value, in every form in which programs write one.
 type secret struct {
-	forms   []string
-	pattern *regexp.Regexp
+	forms    []string
+	patterns []*regexp.Regexp
 	// pieces holds every short run of its encoded forms. Those are often wrapped,
 	// and evidence keeps lines apart.
 	pieces map[string]bool
 }
 
 const pieceSize = 10
+
+// longestSpelt keeps a pattern within what package regexp will compile.
+const longestSpelt = 4096
 
 // Forms returns a value as it is, in hex, and as the part of base64 that it alone
 // decides. Inside longer base64, such as a Basic header, it can start at any of three offsets.
@@ -43,7 +48,8 @@ func newSecret(value string) secret {
 	s := secret{forms: Forms(value)}
 	if len(value) < ShortestAnywhere {
 		s.forms = s.forms[:2]
-		s.pattern = regexp.MustCompile(`(^|[^\pL\pN_])(?:` + spell(value) + `|` + spell(base64.StdEncoding.EncodeToString([]byte(value))) + `)($|[^\pL\pN_])`)
+		word := spell(value) + `|` + spell(base64.StdEncoding.EncodeToString([]byte(value)))
+		s.patterns = append(s.patterns, regexp.MustCompile(`(^|[^\pL\pN_])(?:`+word+`)($|[^\pL\pN_])`))
 		return s
 	}
 	s.pieces = map[string]bool{}
@@ -52,11 +58,19 @@ func newSecret(value string) secret {
 			s.pieces[form[i:i+pieceSize]] = true
 		}
 	}
+	if len(value) > longestSpelt {
+		// Its pieces find the encoded forms. The parts are of one length, so none is short enough to occur by chance.
+		characters, parts := strings.Split(value, ""), len(value)/longestSpelt+1
+		for part := range slices.Chunk(characters, len(characters)/parts+1) {
+			s.patterns = append(s.patterns, regexp.MustCompile(spell(strings.Join(part, ""))))
+		}
+		return s
+	}
 	alternatives := []string{`(?i:` + s.forms[1] + `)`, spell(value)}
 	for _, form := range s.forms[2:] {
 		alternatives = append(alternatives, spell(form))
 	}
-	s.pattern = regexp.MustCompile(`()(?:` + strings.Join(alternatives, "|") + `)()`)
+	s.patterns = append(s.patterns, regexp.MustCompile(strings.Join(alternatives, "|")))
 	return s
 }
 
@@ -64,9 +78,10 @@ func newSecret(value string) secret {
 // URLs, JSON, HTML, SQL, shells and mail.
 func spell(text string) string {
 	var parts []string
-	for _, c := range strings.ToValidUTF8(text, "\ufffd") {
+	for _, character := range strings.Split(text, "") {
+		c, _ := utf8.DecodeRuneInString(character) // U+FFFD for a stray byte, here as in package regexp
 		var percent, unicode string
-		for _, b := range []byte(string(c)) {
+		for _, b := range []byte(character) {
 			percent += fmt.Sprintf(`(?:%%(?:25)*|=|\\+x)%02x`, b)
 		}
 		for _, unit := range utf16.Encode([]rune{c}) {
@@ -85,12 +100,12 @@ func spell(text string) string {
 }
 
 func (s secret) hide(text string) string {
-	// Twice, as two whole words may share the one character between them.
-	for range 2 {
-		hidden := s.pattern.ReplaceAllString(text, "${1}"+Mask+"${2}")
-		if hidden == text || len(s.forms[0]) >= ShortestAnywhere {
-			text = hidden
-			break
+	const replacement = "${1}" + Mask + "${2}" // only the pattern of a whole word has groups
+	for _, pattern := range s.patterns {
+		hidden := pattern.ReplaceAllString(text, replacement)
+		// Again, as two whole words may share the one character between them.
+		if hidden != text && len(s.forms[0]) < ShortestAnywhere {
+			hidden = pattern.ReplaceAllString(hidden, replacement)
 		}
 		text = hidden
 	}
