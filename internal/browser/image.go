@@ -22,7 +22,8 @@ const DefaultImage = "chromedp/headless-shell:stable"
 // find returns the browser that a runtime can run.
 func find(ctx context.Context, options Options) (program, error) {
 	if options.Runtime.Isolation().HostPrograms {
-		return findProgram()
+		found, err := findProgram()
+		return found.withFontCache(), err
 	}
 	name, pull := cmp.Or(os.Getenv(ImageSetting), DefaultImage), options.Pull
 	if pull == nil {

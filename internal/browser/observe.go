@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -122,7 +123,7 @@ func (t *Tab) Violations(ctx context.Context) (all []Violation, err error) {
 		for _, f := range frames {
 			present, err := run[bool](ctx, f, "hasAxe")
 			if err == nil && !present {
-				_, err = evaluate[bool](ctx, f, js.CallFunctionOnParams{FunctionDeclaration: "function () {\n" + axe.Script() + "\n}"})
+				err = f.loadAxe(ctx)
 			}
 			if err != nil {
 				return err
@@ -136,4 +137,16 @@ func (t *Tab) Violations(ctx context.Context) (all []Violation, err error) {
 		return nil
 	})
 	return all, err
+}
+
+// loadAxe turns stack traces off while axe-core starts. It throws errors to find
+// out what the browser can do, and for the first trace V8 would compile it all again.
+func (f *frame) loadAxe(ctx context.Context) error {
+	const usual = 200
+	traces := func(depth int64) pending {
+		return post(f.page.session, js.SetMaxCallStackSizeToCapture, js.SetMaxCallStackSizeToCaptureParams{Size: depth})
+	}
+	off := traces(0)
+	_, err := evaluate[bool](ctx, f, js.CallFunctionOnParams{FunctionDeclaration: "function () {\n" + axe.Script() + "\n}"})
+	return cmp.Or(await(ctx, off, traces(usual)), err)
 }

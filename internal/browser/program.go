@@ -71,6 +71,16 @@ func findProgram() (program, error) {
 	return program{path: filepath.Join(shown, name), mounts: []runtime.Mount{mount}}, nil
 }
 
+// withFontCache shows the host's index of its fonts, without which the browser
+// reads every one of them each time it starts.
+func (p program) withFontCache() program {
+	const cache = "/var/cache/fontconfig"
+	if exists(cache) {
+		p.mounts = append(p.mounts, runtime.Mount{Target: cache, Host: cache})
+	}
+	return p
+}
+
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
@@ -86,6 +96,9 @@ func flags(options Options, confined bool) []string {
 		"--disable-features=IsolateOrigins,site-per-process,IsolateSandboxedIframes,BackForwardCache,PaintHolding,RenderDocument," +
 			"AutofillServerCommunication,OptimizationHints,Translate,MediaRouter,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,Prerender2," +
 			"LocalNetworkAccessChecks,SpareRendererForSitePerProcess",
+		// The network service is no more confined than the browser, so a process of its own is only a cost.
+		// From a new surface, a screenshot waits for one frame and not for several.
+		"--enable-features=NetworkServiceInProcess2,CDPScreenshotNewSurface",
 		"--enable-blink-features=ComputedAccessibilityInfo",
 		// A desktop has a mouse, whatever this machine has.
 		"--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",

@@ -80,7 +80,8 @@ func (p *page) screenshot(ctx context.Context, frames []*frame, shot Shot) ([]by
 
 // frameShot returns the part of the page to take, from the corner of the viewport.
 func (p *page) frameShot(ctx context.Context, frames []*frame, shot Shot) (box, cdppage.CaptureScreenshotParams, error) {
-	params := cdppage.CaptureScreenshotParams{Format: "png"}
+	// A still picture may become a baseline, and so is worth making small.
+	params := cdppage.CaptureScreenshotParams{Format: "png", OptimizeForSpeed: new(!shot.Still)}
 	metrics, err := call(ctx, p.session, cdppage.GetLayoutMetrics, cdp.Empty{})
 	if err != nil {
 		return box{}, params, err

@@ -8,6 +8,7 @@ import (
 
 	"proofrig/internal/browser"
 	"proofrig/internal/environment"
+	"proofrig/internal/gate"
 	"proofrig/internal/record"
 	"proofrig/internal/runtime"
 )
@@ -30,10 +31,10 @@ type Browsers struct {
 }
 
 // get replaces a browser that has died, so that one crash does not block every criterion.
-func (all *Browsers) get(ctx context.Context, env *environment.Env) (*browser.Browser, error) {
+func (all *Browsers) get(ctx context.Context, authority *gate.Authority) (*browser.Browser, error) {
 	options, pin := browser.Options{Runtime: all.Runtime, Pull: all.Pull}, ""
-	if env.Authority != nil {
-		pin = env.Authority.Pin()
+	if authority != nil {
+		pin = authority.Pin()
 		options.Pins = []string{pin}
 	}
 	all.mu.Lock()
@@ -56,9 +57,13 @@ func (all *Browsers) get(ctx context.Context, env *environment.Env) (*browser.Br
 }
 
 // Prepare has a tab made while a fork that will need one is starting.
-func (all *Browsers) Prepare(ctx context.Context, env *environment.Env) {
+func (all *Browsers) Prepare(ctx context.Context, env *environment.Env) { all.Warm(ctx, env.Authority) }
+
+// Warm is Prepare for when there is no environment yet, as during a build. It
+// returns at once. The authority is that of the services, and may be nil.
+func (all *Browsers) Warm(ctx context.Context, authority *gate.Authority) {
 	all.preparing.Go(func() {
-		if b, err := all.get(ctx, env); err == nil { // otherwise the step will say why
+		if b, err := all.get(ctx, authority); err == nil { // otherwise the step will say why
 			b.Prepare()
 		}
 	})

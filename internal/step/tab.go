@@ -114,7 +114,7 @@ func (b *tab) open(ctx context.Context, screen device.Device) error {
 	if r.Browsers == nil {
 		return errors.New("there is no browser here")
 	}
-	shared, err := r.Browsers.get(ctx, r.Env)
+	shared, err := r.Browsers.get(ctx, r.Env.Authority)
 	if err != nil {
 		return err
 	}
