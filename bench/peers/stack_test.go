@@ -67,7 +67,8 @@ func newStack(b *testing.B) *stack {
 	return s
 }
 
-// seedDatabase sets a cluster up as proofrig does, less the templates, which would only lengthen each copy.
+// seedDatabase sets a cluster up as proofrig does. The other databases and the old log
+// then go, as they would only lengthen each copy.
 func (s *stack) seedDatabase(b *testing.B, settings string) {
 	password := filepath.Join(s.memory, "password")
 	must(b, os.WriteFile(password, []byte("app"), 0o644))
@@ -82,8 +83,9 @@ func (s *stack) seedDatabase(b *testing.B, settings string) {
 		cmd.Stdin = bytes.NewReader(sql)
 		must(b, run(cmd))
 	}
-	execute("postgres", []byte(strings.Join([]string{
-		"create database app", "update pg_database set datistemplate = false", "drop database template0", "drop database template1",
+	execute("postgres", []byte("create database app"))
+	execute("app", []byte(strings.Join([]string{
+		"update pg_database set datistemplate = false", "drop database template0", "drop database template1", "drop database postgres",
 	}, ";\n\n")))
 	files, _ := filepath.Glob(migrations + "/*.sql")
 	for _, file := range append(files, accounts, orders) {
@@ -91,6 +93,7 @@ func (s *stack) seedDatabase(b *testing.B, settings string) {
 		must(b, err)
 		execute("app", sql)
 	}
+	must(b, run(asNobody(b.Context(), "pg_resetwal", s.seeded)))
 }
 
 // environment is that of the API and the worker, given the addresses of PostgreSQL and Redis.

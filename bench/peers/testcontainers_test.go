@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	_ "github.com/jackc/pgx/v5/stdlib" // without a driver, Restore runs psql in the container
 	"github.com/moby/moby/api/types/container"
 	tc "github.com/testcontainers/testcontainers-go"
@@ -59,9 +60,14 @@ func (s *stack) restorer(b *testing.B) cycle {
 		tc.WithWaitStrategy(wait.ForLog("ready to accept connections"), wait.ForMappedPort("5432/tcp")))
 	must(b, err)
 	kept.all = append(kept.all, server)
-	must(b, server.Snapshot(ctx))
 	db, err := server.Endpoint(ctx, "")
 	must(b, err)
+	// The module works from the database postgres, which the seeded data lacks.
+	conn, err := pgx.Connect(ctx, server.MustConnectionString(ctx, "sslmode=disable"))
+	must(b, err)
+	_, err = conn.Exec(ctx, "create database postgres template app")
+	must(b, errors.Join(err, conn.Close(ctx)))
+	must(b, server.Snapshot(ctx))
 	queue, err := kept.startRedis(ctx)
 	must(b, err)
 	return func(ctx context.Context) error {
