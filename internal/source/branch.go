@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -16,7 +14,7 @@ import (
 
 // NewEntry returns the entry of a file, a program or a link.
 func NewEntry(name, object string, executable, link bool) Entry {
-	entry := Entry{Path: name, Mode: "100644", Object: object}
+	entry := Entry{Path: name, Mode: modeFile, Object: object}
 	if link {
 		entry.Mode = modeLink
 	} else if executable {
@@ -42,11 +40,13 @@ func (r *Repo) Submodules(ctx context.Context, commit string) (paths []string, e
 	if commit == "" {
 		return nil, nil
 	}
-	out, err := output(r.private(ctx, nil, "ls-tree", "-r", "-z", commit), nil)
-	for _, line := range records(out) {
-		if about, name, _ := strings.Cut(line, "\t"); strings.HasPrefix(about, modeSubmodule) {
-			paths = append(paths, name)
-		}
+	id, err := r.treeOf(ctx, commit)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := r.list(ctx, id)
+	for _, entry := range submodulesAmong(entries) {
+		paths = append(paths, entry.Path)
 	}
 	return paths, err
 }
@@ -91,10 +91,7 @@ func (r *Repo) Commit(ctx context.Context, d Draft) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "GIT_") && !strings.HasPrefix(variable, "GIT_CONFIG")
-	})
-	_, err = output(command(ctx, r.Root, env, []string{"unpack-objects", "-q"}), pack)
+	_, err = output(command(ctx, r.Root, inherited(), []string{"unpack-objects", "-q"}), pack)
 	return strings.TrimSpace(string(commit)), err
 }
 
@@ -130,7 +127,7 @@ func (r *Repo) CheckNewBranch(ctx context.Context, name string) error {
 		return fmt.Errorf("%q cannot be the name of a branch", name)
 	}
 	all, err := r.ask(ctx, "for-each-ref", "--format=%(refname:strip=2)", "refs/heads")
-	for _, branch := range strings.Fields(all) {
+	for branch := range strings.SplitSeq(all, "\n") {
 		if strings.HasPrefix(name+"/", branch+"/") || strings.HasPrefix(branch, name+"/") {
 			return fmt.Errorf("there is already a branch %s", branch)
 		}
@@ -153,108 +150,4 @@ func (r *Repo) MoveBranch(ctx context.Context, name, from, to string) error {
 func (r *Repo) BranchIsAt(ctx context.Context, name, commit string) bool {
 	at, err := r.ask(ctx, "show-ref", "--verify", "--hash", "refs/heads/"+name)
 	return err == nil && strings.TrimSpace(at) == commit
-}
-
-// GitReads lists the paths of the working tree from which git takes hooks, settings or programs.
-func (r *Repo) GitReads(ctx context.Context) (paths []string) {
-	absolute := func(dir, name string) string {
-		if filepath.IsAbs(name) {
-			return name
-		}
-		return filepath.Join(dir, name)
-	}
-	hooks := filepath.Join(r.CommonDir, "hooks")
-	candidates := []string{hooks}
-	out, _ := r.ask(ctx, "config", "-z", "--show-origin", "--type=path", "--get-regexp",
-		`^(core\.(hookspath|attributesfile|fsmonitor)|include\.path|includeif\..*\.path)$`)
-	for settings := records([]byte(out)); len(settings) >= 2; settings = settings[2:] {
-		origin, inFile := strings.CutPrefix(settings[0], "file:")
-		switch key, value, _ := strings.Cut(settings[1], "\n"); {
-		case !inFile:
-		case strings.HasPrefix(key, "include"):
-			candidates = append(candidates, absolute(filepath.Dir(absolute(r.Root, origin)), value))
-		default:
-			candidates = append(candidates, absolute(r.Root, value))
-		}
-	}
-	for _, dir := range candidates {
-		entries, _ := os.ReadDir(dir) // a hook is often a link to a script in the tree
-		for _, entry := range entries {
-			candidates = append(candidates, filepath.Join(dir, entry.Name()))
-		}
-	}
-	for _, name := range append(candidates, r.driverFiles(ctx)...) {
-		paths = append(paths, r.trail(name, func(name string) string {
-			target, _ := os.Readlink(name)
-			return target
-		})...)
-	}
-	return slices.Compact(slices.Sorted(slices.Values(paths)))
-}
-
-// driverFiles lists the files that the commands in git's settings may name. Git runs
-// those commands at the top of the working tree.
-func (r *Repo) driverFiles(ctx context.Context) (names []string) {
-	out, _ := r.ask(ctx, "config", "-z", "--get-regexp",
-		`^(filter\..*\.(clean|smudge|process)|diff\..*\.(textconv|command)|merge\..*\.driver|diff\.external|core\.fsmonitor)$`)
-	quoted, variable := regexp.MustCompile(`'[^']*'|"[^"]*"`), regexp.MustCompile(`^\$(\w+|\{\w+\})`)
-	for _, setting := range records([]byte(out)) {
-		_, value, _ := strings.Cut(setting, "\n")
-		words := strings.FieldsFunc(value, func(c rune) bool { return strings.ContainsRune(" \t\n'\"`;&|<>()=", c) })
-		for _, word := range append(words, quoted.FindAllString(value, -1)...) {
-			// What follows an expansion, as in $PWD/x or $(git rev-parse --show-toplevel)/x, looks absolute.
-			word = variable.ReplaceAllString(strings.Trim(word, `'"`), "")
-			if filepath.IsAbs(word) {
-				names = append(names, word)
-			}
-			// A word such as "clean" is taken for a file only if there is one.
-			if name := filepath.Join(r.Root, word); exists(name) || strings.ContainsAny(word, "./") {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
-}
-
-// Trail lists each link on the way to a path, and where the way ends, as far as they are in the tree.
-func (t *Tree) Trail(ctx context.Context, name string) (_ []string, failed error) {
-	hops := t.repo.trail(filepath.Join(t.repo.Root, name), func(name string) string {
-		relative, _ := filepath.Rel(t.repo.Root, name)
-		entry, _ := t.Find(relative)
-		if entry.Mode != modeLink {
-			return ""
-		}
-		target, err := t.Read(ctx, []Entry{entry}, 4096)
-		if err != nil {
-			failed = err
-			return ""
-		}
-		return string(target[0])
-	})
-	return hops, failed
-}
-
-// trail follows an absolute path, which need not exist. readLink gives "" for what is no link.
-func (r *Repo) trail(name string, readLink func(string) string) (hops []string) {
-	const maxLinks = 40
-	note := func(name string) {
-		if relative, err := filepath.Rel(r.Root, name); err == nil && filepath.IsLocal(relative) && relative != "." {
-			hops = append(hops, relative)
-		}
-	}
-	done, rest := "/", strings.Split(name, "/")
-	for links := 0; len(rest) > 0 && links <= maxLinks; {
-		done, rest = filepath.Join(done, rest[0]), rest[1:]
-		if target := readLink(done); target != "" {
-			note(done)
-			links++
-			if done, rest = filepath.Dir(done), append(strings.Split(target, "/"), rest...); filepath.IsAbs(target) {
-				done = "/"
-			}
-		}
-	}
-	if len(rest) == 0 {
-		note(done)
-	}
-	return hops
 }

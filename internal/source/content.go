@@ -11,11 +11,18 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strconv"
 	"strings"
 )
 
 // Read returns the contents of entries, if together they are within limit bytes.
 func (t *Tree) Read(ctx context.Context, entries []Entry, limit int64) ([][]byte, error) {
+	if len(entries) == 0 {
+		return nil, nil
+	}
+	if contents, have := t.repo.memory.read(entries, limit); have {
+		return contents, nil
+	}
 	contents := make([][]byte, 0, len(entries))
 	left := limit
 	err := t.each(ctx, entries, func(entry Entry, size int64, content io.Reader) error {
@@ -23,9 +30,12 @@ func (t *Tree) Read(ctx context.Context, entries []Entry, limit int64) ([][]byte
 			return fmt.Errorf("%s goes past the limit of %d MiB", entry.Path, limit>>20)
 		}
 		data := make([]byte, size)
-		_, err := io.ReadFull(content, data)
+		if _, err := io.ReadFull(content, data); err != nil {
+			return err
+		}
+		t.repo.memory.noteContent(entry, data)
 		contents = append(contents, data)
-		return err
+		return nil
 	})
 	return contents, err
 }
@@ -45,6 +55,9 @@ func (t *Tree) Archive(ctx context.Context, to io.Writer, prefix string, entries
 		case modeSubmodule:
 			header.Typeflag = tar.TypeDir
 		case modeLink:
+			if size > maxPath {
+				return fmt.Errorf("%s is a link to a path of over %d bytes", entry.Path, maxPath)
+			}
 			target, err := io.ReadAll(content)
 			if err != nil {
 				return err
@@ -105,8 +118,9 @@ func (t *Tree) next(blobs *bufio.Reader, entry Entry, visit visitor) error {
 		return visit(entry, 0, strings.NewReader(""))
 	}
 	header, _ := blobs.ReadString('\n')
-	var size int64
-	if _, err := fmt.Sscanf(header, entry.Object+" blob %d", &size); err != nil {
+	digits, isBlob := strings.CutPrefix(strings.TrimSuffix(header, "\n"), entry.Object+" blob ")
+	size, err := strconv.ParseInt(digits, 10, 64)
+	if !isBlob || err != nil || size < 0 {
 		return fmt.Errorf("the repository lacks the content of %s; in a partial clone, run: git fetch --refetch --no-filter", entry.Path)
 	}
 	content := io.LimitReader(blobs, size)
@@ -122,9 +136,11 @@ func (t *Tree) next(blobs *bufio.Reader, entry Entry, visit visitor) error {
 	if err := visit(entry, size, content); err != nil {
 		return err
 	}
-	_, err := blobs.Discard(skip)
+	_, err = blobs.Discard(skip)
 	return err
 }
+
+const pointerStart = "version https://git-lfs."
 
 // largeFile opens what a Git LFS pointer stands for, if that has been fetched.
 // Otherwise the pointer serves, as it does in a checkout without git-lfs.
@@ -135,7 +151,7 @@ func (t *Tree) largeFile(blobs *bufio.Reader, entry Entry, size int64) *os.File 
 	}
 	pointer, _ := blobs.Peek(int(size))
 	_, rest, _ := bytes.Cut(pointer, []byte("\noid sha256:"))
-	if !bytes.HasPrefix(pointer, []byte("version https://git-lfs.")) || len(rest) < digestLength {
+	if !bytes.HasPrefix(pointer, []byte(pointerStart)) || len(rest) < digestLength {
 		return nil
 	}
 	digest := string(rest[:digestLength])

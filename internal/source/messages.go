@@ -14,7 +14,7 @@ func (r *Repo) Messages(ctx context.Context, base, head, path string) (messages 
 	if !IsObjectID(base) || !IsObjectID(head) || base == head {
 		return nil
 	}
-	args := []string{"rev-list", "--no-commit-header", "--no-merges", "--max-count=200", "--format=%H %B%x00", head, "^" + base, "--"}
+	args := []string{"rev-list", "--no-commit-header", "--encoding=UTF-8", "--no-merges", "--max-count=200", "--format=%H %B%x00", head, "^" + base, "--"}
 	if path != "" {
 		args = append(args, ":(top,literal)"+path)
 	}

@@ -66,10 +66,7 @@ func (o *Other) fetch(ctx context.Context, args ...string) error {
 	for _, protocol := range []string{"file", "git", "http", "https", "ssh"} {
 		settings = append(settings, "-c", "protocol."+protocol+".allow=always")
 	}
-	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "GIT_") && !slices.ContainsFunc([]string{"GIT_CONFIG", "GIT_SSH", "GIT_SSL", "GIT_ASKPASS"},
-			func(kept string) bool { return strings.HasPrefix(variable, kept) })
-	})
+	env := inherited("GIT_SSH", "GIT_SSL", "GIT_ASKPASS")
 	_, err := output(command(ctx, o.repo.Root, env, slices.Concat(settings, []string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules"}, args)), nil)
 	return err
 }

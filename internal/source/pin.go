@@ -3,8 +3,6 @@ package source
 import (
 	"context"
 	"io"
-	"slices"
-	"strings"
 )
 
 // A Difference is a path whose entries differ. One that a tree lacks is the zero Entry.
@@ -18,17 +16,20 @@ func Differences(base, head *Tree) (all []Difference) {
 	if base == nil {
 		base = new(Tree)
 	}
-	for _, entry := range head.Entries {
-		if old, _ := base.Find(entry.Path); old != entry {
-			all = append(all, Difference{entry.Path, old, entry})
+	for before, after := base.Entries, head.Entries; len(before)+len(after) > 0; {
+		var d Difference
+		switch {
+		case len(after) == 0, len(before) > 0 && before[0].Path < after[0].Path:
+			d, before = Difference{Path: before[0].Path, Before: before[0]}, before[1:]
+		case len(before) == 0, before[0].Path > after[0].Path:
+			d, after = Difference{Path: after[0].Path, After: after[0]}, after[1:]
+		default:
+			d, before, after = Difference{after[0].Path, before[0], after[0]}, before[1:], after[1:]
+		}
+		if d.Before != d.After {
+			all = append(all, d)
 		}
 	}
-	for _, entry := range base.Entries {
-		if _, kept := head.Find(entry.Path); !kept {
-			all = append(all, Difference{Path: entry.Path, Before: entry})
-		}
-	}
-	slices.SortFunc(all, func(a, b Difference) int { return strings.Compare(a.Path, b.Path) })
 	return all
 }
 

@@ -64,7 +64,7 @@ func (r *Repo) Apply(ctx context.Context, base *Tree, diff []byte, binaries [][]
 		return nil, err
 	}
 	for _, data := range binaries {
-		if _, err := output(r.private(ctx, nil, "hash-object", "-w", "--stdin"), data); err != nil {
+		if _, err := r.Store(ctx, data); err != nil {
 			return nil, err
 		}
 	}

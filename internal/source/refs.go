@@ -4,16 +4,21 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 )
 
-// Resolve returns the commit that a ref names.
+// Resolve returns the commit that a ref names. It refuses a name that fits several refs:
+// git would prefer a tag named origin/main, which anyone who can push may make.
 func (r *Repo) Resolve(ctx context.Context, ref string) (string, error) {
-	commit, err := r.ask(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
-	switch {
-	case err == nil && !strings.HasPrefix(commit, "^"):
+	var warnings strings.Builder
+	cmd := r.question(ctx, "-c", "core.warnAmbiguousRefs=true", "rev-parse", "--verify", "--end-of-options", ref+"^{commit}")
+	cmd.Stderr = &warnings
+	out, err := cmd.Output()
+	switch commit := strings.TrimSpace(string(out)); {
+	case err == nil && commit != ref && ref != "HEAD" && strings.Contains(warnings.String(), "is ambiguous"):
+		return "", fmt.Errorf("%s is the name of several refs; give it in full, as git show-ref %[1]s lists them", ref)
+	case err == nil && IsObjectID(commit):
 		return commit, nil
 	case ctx.Err() != nil:
 		return "", ctx.Err()
@@ -26,10 +31,11 @@ func (r *Repo) Resolve(ctx context.Context, ref string) (string, error) {
 
 // Branch returns the local branch that a ref names, or "".
 func (r *Repo) Branch(ctx context.Context, ref string) string {
-	full, _ := r.ask(ctx, "rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", ref)
+	question := []string{"rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", ref}
 	if ref == "HEAD" {
-		full, _ = r.ask(ctx, "symbolic-ref", "--quiet", "HEAD") // which also knows a branch with no commit
+		question = []string{"symbolic-ref", "--quiet", "HEAD"} // which also knows a branch with no commit
 	}
+	full, _ := r.ask(ctx, question...)
 	if name, ok := strings.CutPrefix(full, "refs/heads/"); ok {
 		return name
 	}
@@ -48,18 +54,22 @@ type Default struct {
 // DefaultBranch finds the default branch: the remote's, if it is tracked here.
 func (r *Repo) DefaultBranch(ctx context.Context) (Default, bool) {
 	out, _ := r.ask(ctx, "for-each-ref", "--format=%(refname) %(objectname) %(symref)", "refs/heads", "refs/remotes")
+	return defaultAmong(out, r.settings(ctx))
+}
+
+func defaultAmong(refs string, configured settings) (Default, bool) {
 	commits, targets := map[string]string{}, map[string]string{}
 	var locals []string
-	for line := range strings.Lines(out) {
-		fields := append(strings.Fields(line), "")
-		commits[fields[0]], targets[fields[0]] = fields[1], fields[2]
-		if name, ok := strings.CutPrefix(fields[0], "refs/heads/"); ok {
+	for line := range strings.SplitSeq(refs, "\n") {
+		// A name can hold any space but ASCII's.
+		ref, rest, _ := strings.Cut(line, " ")
+		commits[ref], targets[ref], _ = strings.Cut(rest, " ")
+		if name, ok := strings.CutPrefix(ref, "refs/heads/"); ok {
 			locals = append(locals, name)
 		}
 	}
-	configured, _ := r.ask(ctx, "config", "init.defaultBranch")
-	names := []string{"main", "master", configured, "trunk", "develop"}
-	remotes := r.remotes(ctx)
+	names := []string{"main", "master", configured.value("init.defaultbranch", ""), "trunk", "develop"}
+	remotes := configured.remotes()
 	for _, remote := range remotes {
 		prefix := "refs/remotes/" + remote + "/"
 		for _, name := range append([]string{strings.TrimPrefix(targets[prefix+"HEAD"], prefix)}, names...) {
@@ -79,18 +89,8 @@ func (r *Repo) DefaultBranch(ctx context.Context) (Default, bool) {
 	return Default{}, false
 }
 
-// remotes lists origin first.
-func (r *Repo) remotes(ctx context.Context) []string {
-	out, _ := r.ask(ctx, "remote")
-	remotes := strings.Fields(out)
-	if i := slices.Index(remotes, "origin"); i > 0 {
-		remotes[0], remotes[i] = remotes[i], remotes[0]
-	}
-	return remotes
-}
-
 // HasRemote reports whether the repository has any remote.
-func (r *Repo) HasRemote(ctx context.Context) bool { return len(r.remotes(ctx)) > 0 }
+func (r *Repo) HasRemote(ctx context.Context) bool { return len(r.settings(ctx).remotes()) > 0 }
 
 // Shallow reports whether the history has been cut short.
 func (r *Repo) Shallow(ctx context.Context) bool {
@@ -101,7 +101,7 @@ func (r *Repo) Shallow(ctx context.Context) bool {
 // FetchCommand is the command that brings in a remote's branch, or all of its
 // branches, with their history.
 func (r *Repo) FetchCommand(ctx context.Context, branch string) string {
-	remote, branch, deepen := append(r.remotes(ctx), "origin")[0], cmp.Or(branch, "*"), ""
+	remote, branch, deepen := append(r.settings(ctx).remotes(), "origin")[0], cmp.Or(branch, "*"), ""
 	if r.Shallow(ctx) {
 		deepen = " --unshallow"
 	}
@@ -110,18 +110,20 @@ func (r *Repo) FetchCommand(ctx context.Context, branch string) string {
 
 // MergeBase returns the newest commit that two share, or "".
 func (r *Repo) MergeBase(ctx context.Context, a, b string) string {
+	if a == b && IsObjectID(a) {
+		return a
+	}
 	commit, _ := r.ask(ctx, "merge-base", a, b)
 	return commit
 }
 
 // Ancestors lists the trees of a commit and those before it, newest first.
 func (r *Repo) Ancestors(ctx context.Context, commit string, limit int) []string {
-	out, _ := r.ask(ctx, "rev-list", "--no-commit-header", "--format=%T", "--max-count="+strconv.Itoa(limit), commit)
+	out, _ := r.ask(ctx, "rev-list", "--no-commit-header", "--encoding=UTF-8", "--format=%T", "--max-count="+strconv.Itoa(limit), commit, "--")
 	return strings.Fields(out)
 }
 
 // User returns the name that commits are made in, or "".
 func (r *Repo) User(ctx context.Context) string {
-	name, _ := r.ask(ctx, "config", "user.name")
-	return name
+	return r.settings(ctx).value("user.name", "")
 }

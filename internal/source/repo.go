@@ -6,7 +6,6 @@
 package source
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,9 +13,8 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
-	"syscall"
+	"sync/atomic"
 )
 
 // ErrNoRepository says that a folder is not in a git repository.
@@ -27,8 +25,10 @@ var ErrNoRepository = errors.New("this folder is not in a git repository")
 type Repo struct {
 	checkout
 	// Prefix is the folder that it was opened from, relative to Root.
-	Prefix string
-	store  string
+	Prefix     string
+	store      string
+	memory     *memory
+	configured atomic.Pointer[settings]
 }
 
 // A checkout is a working tree and the git folders behind it.
@@ -47,7 +47,7 @@ func Open(ctx context.Context, dir, scratch string) (*Repo, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Repo{checkout: found, Prefix: prefix, store: filepath.Join(scratch, "git")}
+	r := &Repo{checkout: found, Prefix: prefix, store: filepath.Join(scratch, "git"), memory: newMemory()}
 	config := "[core]\nrepositoryformatversion = 0\n"
 	if r.format != "sha1" {
 		config = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = " + r.format + "\n"
@@ -73,6 +73,8 @@ func locate(ctx context.Context, dir string) (checkout, string, error) {
 		return checkout{}, "", errors.New("git is not installed; proofrig needs version 2.33 or later")
 	case err != nil && strings.Contains(err.Error(), "not a git repository"):
 		return checkout{}, "", fmt.Errorf("%w; run git init, or name one with -C DIR", ErrNoRepository)
+	case err != nil && strings.Contains(err.Error(), "must be run in a work tree"):
+		return checkout{}, "", fmt.Errorf("%s is in a git folder or a bare repository; name a checkout with -C DIR", dir)
 	case err != nil:
 		return checkout{}, "", err
 	}
@@ -85,57 +87,14 @@ func locate(ctx context.Context, dir string) (checkout, string, error) {
 
 // borrow lets the store read the objects of a git folder.
 func (r *Repo) borrow(gitDir string) error {
-	file, err := os.OpenFile(filepath.Join(r.store, "objects", "info", "alternates"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	alternates, line := filepath.Join(r.store, "objects", "info", "alternates"), filepath.Join(gitDir, "objects")+"\n"
+	if have, _ := os.ReadFile(alternates); strings.Contains("\n"+string(have), "\n"+line) {
+		return nil
+	}
+	file, err := os.OpenFile(alternates, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(file, filepath.Join(gitDir, "objects"))
+	_, err = file.WriteString(line)
 	return errors.Join(err, file.Close())
-}
-
-// ask runs a git command that only reads refs or settings.
-func (c checkout) ask(ctx context.Context, args ...string) (string, error) {
-	// Inside a hook, GIT_DIR and its kin are set, and may be another repository's.
-	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "GIT_") && !strings.HasPrefix(variable, "GIT_CONFIG") && !strings.HasPrefix(variable, "GIT_CEILING")
-	})
-	out, err := output(command(ctx, c.Root, env, args), nil)
-	return strings.TrimSuffix(string(out), "\n"), err
-}
-
-// private prepares a git command on the store.
-func (r *Repo) private(ctx context.Context, env []string, args ...string) *exec.Cmd {
-	return command(ctx, r.store, append([]string{
-		"GIT_DIR=" + r.store, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_ATTR_NOSYSTEM=1", "PATH=" + os.Getenv("PATH"),
-	}, env...), args)
-}
-
-func command(ctx context.Context, dir string, env, args []string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "git", append([]string{"-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"}, args...)...)
-	cmd.Dir = dir
-	cmd.Env = append(env, "LC_ALL=C", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1", "GIT_NO_LAZY_FETCH=1", "GIT_TERMINAL_PROMPT=0")
-	// Ctrl-C must reach proofrig alone, which still needs git to write its bundle.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	return cmd
-}
-
-func output(cmd *exec.Cmd, input []byte) ([]byte, error) {
-	cmd.Stdin = bytes.NewReader(input)
-	out, err := cmd.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && len(exit.Stderr) > 0 {
-		err = fmt.Errorf("git: %s", bytes.TrimSpace(exit.Stderr))
-	}
-	return out, err
-}
-
-// records splits the output of a command that was given -z.
-func records(out []byte) []string {
-	return strings.FieldsFunc(string(out), func(c rune) bool { return c == 0 })
-}
-
-func joinRecords(records []string) []byte {
-	if len(records) == 0 {
-		return nil
-	}
-	return []byte(strings.Join(records, "\x00") + "\x00")
 }

@@ -4,15 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 )
 
-// Git's modes for what is not a plain file.
+// Git's modes.
 const (
+	modeFile       = "100644"
+	modeFolder     = "040000"
 	modeExecutable = "100755"
 	modeLink       = "120000"
 	modeSubmodule  = "160000"
@@ -25,7 +26,7 @@ type Tree struct {
 	// Commit is what the tree was read from or, if Dirty, is an edit of.
 	Commit string
 	Dirty  bool
-	// Entries are sorted by path.
+	// Entries are sorted by path. Other trees share them, so they must not be changed.
 	Entries []Entry
 	repo    *Repo
 }
@@ -41,11 +42,11 @@ func (e Entry) IsFile() bool { return e.Mode != modeLink && e.Mode != modeSubmod
 
 // At returns the tree of a commit.
 func (r *Repo) At(ctx context.Context, commit string) (*Tree, error) {
-	out, err := output(r.private(ctx, nil, "rev-parse", "--verify", commit+"^{tree}"), nil)
+	id, err := r.treeOf(ctx, commit)
 	if err != nil {
-		return nil, fmt.Errorf("read commit %s: %w", commit, err)
+		return nil, err
 	}
-	tree, err := r.load(ctx, strings.TrimSpace(string(out)))
+	tree, err := r.load(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -53,26 +54,26 @@ func (r *Repo) At(ctx context.Context, commit string) (*Tree, error) {
 	return tree, nil
 }
 
+func (r *Repo) treeOf(ctx context.Context, commit string) (string, error) {
+	if id := r.memory.treeOf(commit); id != "" {
+		return id, nil
+	}
+	out, err := output(r.private(ctx, nil, "rev-parse", "--verify", "--end-of-options", commit+"^{tree}"), nil)
+	if err != nil {
+		return "", fmt.Errorf("read commit %s: %w%s", commit, err, r.ifPartial(ctx))
+	}
+	id := strings.TrimSpace(string(out))
+	r.memory.noteCommit(commit, id)
+	return id, nil
+}
+
 // load lists a tree, with each submodule's files in the place of its commit.
 func (r *Repo) load(ctx context.Context, id string) (*Tree, error) {
-	out, err := output(r.private(ctx, nil, "ls-tree", "-r", "-z", id), nil)
+	entries, err := r.list(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	tree := &Tree{ID: id, repo: r}
-	var submodules []Entry
-	for _, line := range records(out) {
-		about, name, _ := strings.Cut(line, "\t")
-		fields := strings.Fields(about)
-		entry := Entry{Path: name, Mode: fields[0], Object: fields[2]}
-		if !fs.ValidPath(strings.ToValidUTF8(name, "_")) || slices.Contains(strings.Split(name, "/"), ".git") {
-			return nil, fmt.Errorf("the tree holds the forbidden path %q", name)
-		}
-		if tree.Entries = append(tree.Entries, entry); entry.Mode == modeSubmodule {
-			submodules = append(submodules, entry)
-		}
-	}
-	slices.SortFunc(tree.Entries, func(a, b Entry) int { return strings.Compare(a.Path, b.Path) })
+	tree, submodules := &Tree{ID: id, Entries: entries, repo: r}, submodulesAmong(entries)
 	if len(submodules) == 0 {
 		return tree, nil
 	}
@@ -81,6 +82,15 @@ func (r *Repo) load(ctx context.Context, id string) (*Tree, error) {
 		return tree, err
 	}
 	return r.load(ctx, expanded) // submodules have submodules
+}
+
+func submodulesAmong(entries []Entry) (submodules []Entry) {
+	for _, entry := range entries {
+		if entry.Mode == modeSubmodule {
+			submodules = append(submodules, entry)
+		}
+	}
+	return submodules
 }
 
 func (r *Repo) expand(ctx context.Context, id string, submodules []Entry) (string, error) {
@@ -162,43 +172,4 @@ func (t *Tree) Follow(ctx context.Context, name string) (string, error) {
 		}
 	}
 	return done, nil
-}
-
-// Diff is the patch from base, which may be nil, to head. No attribute or
-// setting can hide a file from it.
-func (r *Repo) Diff(ctx context.Context, base, head *Tree) ([]byte, error) {
-	var from string
-	if base != nil {
-		from = base.ID
-	} else if empty, err := output(r.private(ctx, nil, "mktree"), nil); err == nil {
-		from = strings.TrimSpace(string(empty))
-	}
-	return output(r.private(ctx, nil, "-c", "core.quotePath=false", "diff-tree", "-p", "-M", "--full-index", "--no-ext-diff", "--no-textconv", from, head.ID), nil)
-}
-
-// DiffFiles is the patch between two sets of files that are in no tree.
-func (r *Repo) DiffFiles(ctx context.Context, before, after map[string][]byte) ([]byte, error) {
-	var trees [2]*Tree
-	for i, files := range []map[string][]byte{before, after} {
-		s, err := r.newStage()
-		if err != nil {
-			return nil, err
-		}
-		var entries []string
-		for name, data := range files {
-			object, err := r.Store(ctx, data)
-			if err != nil {
-				return nil, err
-			}
-			entries = append(entries, "100644 "+object+"\t"+name)
-		}
-		if _, err := s.git(ctx, entries, "update-index", "-z", "--index-info"); err != nil {
-			return nil, err
-		}
-		trees[i] = new(Tree)
-		if trees[i].ID, err = s.write(ctx); err != nil {
-			return nil, err
-		}
-	}
-	return r.Diff(ctx, trees[0], trees[1])
 }
