@@ -6,8 +6,8 @@ package peers
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
-	"strings"
 	"testing"
 	"text/tabwriter"
 	"time"
@@ -23,7 +23,7 @@ type contender struct {
 // machine's load falls on all alike. It reports the median round.
 func BenchmarkPeers(b *testing.B) {
 	s := newStack(b)
-	native := rig{runtime: "native"}
+	native := rig{flags: "--runtime native --jobs 1"}
 	s.seedDatabase(b, native.postgresSettings(b))
 	s.loadImage(b)
 	if err := s.noticesUsedState(b.Context()); err != nil {
@@ -36,7 +36,9 @@ func BenchmarkPeers(b *testing.B) {
 		{"compose-polled", repeated(b, 1, s.compose("polled.yaml", "--detach"))},
 		{"testcontainers", repeated(b, 1, s.testcontainers)},
 		{"testcontainers-restore", repeated(b, 10, s.restorer(b))},
-		{"proofrig-docker", rig{runtime: "docker", manifest: "image: " + image}.further(b, 3)},
+		{"proofrig-docker", rig{flags: "--runtime docker --jobs 1", manifest: "image: " + image}.further(b, 3)},
+		// This one alone overlaps its scenarios, as verify does by default. So it is no match for the others' wall time.
+		{"proofrig-overlapped", rig{flags: "--runtime native"}.further(b, 20)},
 	}
 	costs := map[string][]cost{}
 	for b.Loop() {
@@ -52,9 +54,9 @@ func BenchmarkPeers(b *testing.B) {
 }
 
 func report(b *testing.B, contenders []contender, costs map[string][]cost) {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintln(table, "\tms\tleast\tmost\ttimes proofrig\tCPU ms\ttimes proofrig\t")
+	// A benchmark's log would be cut off at ten lines.
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
+	fmt.Fprintln(table, "one scenario\tms\tleast\tmost\ttimes proofrig\tCPU ms\ttimes proofrig\t")
 	own := median(costs["proofrig"])
 	for _, c := range contenders {
 		rounds := slices.SortedFunc(slices.Values(costs[c.name]), func(a, b cost) int { return cmp.Compare(a.wall, b.wall) })
@@ -69,7 +71,6 @@ func report(b *testing.B, contenders []contender, costs map[string][]cost) {
 	}
 	b.ReportMetric(0, "ns/op") // the length of a round says nothing
 	must(b, table.Flush())
-	b.Logf("one scenario, from start to teardown:\n%s", strings.TrimRight(text.String(), "\n"))
 }
 
 func ms(d time.Duration) float64 { return d.Seconds() * 1000 }

@@ -15,10 +15,10 @@ import (
 
 const proofrig = "../../bin/proofrig"
 
-// A rig is the proofrig command on one of its runtimes.
+// A rig is a way to run the proofrig command.
 type rig struct {
-	runtime string
-	// manifest is what that runtime needs beyond testdata/proofrig.yaml.
+	flags string
+	// manifest is what its runtime needs beyond testdata/proofrig.yaml.
 	manifest string
 }
 
@@ -67,8 +67,8 @@ func (r rig) postgresSettings(b *testing.B) string {
 
 // A project is a repository with the shop's built programs.
 type project struct {
-	dir, runtime string
-	criteria     int
+	dir, flags string
+	criteria   int
 }
 
 // project commits a criterion for each list of steps.
@@ -89,7 +89,7 @@ func (r rig) project(b *testing.B, criteria []string) project {
 	for _, args := range [][]string{{"init", "-b", "main"}, {"add", "."}, {"commit", "-m", "Add the shop"}} {
 		must(b, run(exec.Command("git", append([]string{"-C", dir, "-c", "user.name=bench", "-c", "user.email=bench@shop.example"}, args...)...)))
 	}
-	return project{dir, r.runtime, len(criteria)}
+	return project{dir, r.flags, len(criteria)}
 }
 
 // A criterion is part of the record that verify prints.
@@ -107,7 +107,7 @@ func (p project) verify(ctx context.Context) ([]criterion, error) {
 		return nil, err
 	}
 	var said bytes.Buffer
-	cmd := exec.CommandContext(ctx, program, "verify", "--jobs", "1", "--no-base", "--retries", "0", "--runtime", p.runtime, "--json")
+	cmd := exec.CommandContext(ctx, program, strings.Fields("verify --no-base --retries 0 --json "+p.flags)...)
 	cmd.Dir, cmd.Stderr = p.dir, &said
 	printed, err := cmd.Output()
 	const needsReview = 4 // the best verdict without a base
