@@ -53,11 +53,17 @@ func (e *Env) inOrder(ctx context.Context, manifest *spec.Manifest, work func(co
 	return group.Wait()
 }
 
-// Start starts the services of a fork.
+// Start starts every service of a fork.
 func (e *Env) Start(ctx context.Context) error {
 	return e.inOrder(ctx, e.Proof.Manifest, func(ctx context.Context, entry spec.Entry[spec.Service]) error {
 		if entry.Value.Kind() == spec.Job || e.hasFinished(entry.Name) {
 			return nil // what it did is in the snapshot
+		}
+		if s := e.services[entry.Name]; s != nil {
+			if s.dormant != nil {
+				return nil
+			}
+			defer s.markUp()
 		}
 		return e.StartService(ctx, entry.Name)
 	})

@@ -148,7 +148,8 @@ func (e *Env) add(name string, written spec.Service, restored bool) {
 	if kind := written.Kind(); kind.Simulated() {
 		e.standIns[name] = e.newStandIn(written)
 	} else if kind != spec.Job {
-		s := &service{name: name, spec: written, server: e.servers[name], log: logbuf.NewLog()}
+		s := &service{name: name, spec: written, server: e.servers[name], log: logbuf.NewLog(), up: make(chan struct{})}
+		s.markUp = sync.OnceFunc(func() { close(s.up) })
 		s.output, e.services[name] = io.MultiWriter(e.log.Lines(name), s.log), s
 	}
 	if database := e.databases[name]; database != nil {
@@ -224,8 +225,15 @@ func (e *Env) furnish(ctx context.Context, sandbox runtime.Spec, plan Plan, name
 	return sandbox, nil
 }
 
-// Dial connects to a port of a service.
+// Dial connects to a port of a service, which it starts if that is dormant.
 func (e *Env) Dial(ctx context.Context, name string, port int) (net.Conn, error) {
+	if err := e.wake(ctx, "", name); err != nil {
+		return nil, err
+	}
+	return e.dial(ctx, name, port)
+}
+
+func (e *Env) dial(ctx context.Context, name string, port int) (net.Conn, error) {
 	if e.standIns[name] != nil {
 		return e.Reach(ctx, "step", name, port)
 	}
@@ -236,7 +244,7 @@ func (e *Env) Dial(ctx context.Context, name string, port int) (net.Conn, error)
 // Dialer connects to the main port of a service.
 func (e *Env) Dialer(name string) backing.Dial {
 	return func(ctx context.Context) (net.Conn, error) {
-		conn, err := e.Dial(ctx, name, e.wires.Ports(name)[0])
+		conn, err := e.dial(ctx, name, e.wires.Ports(name)[0])
 		if server := e.servers[name]; err == nil && server != nil && server.SignIn != nil {
 			if err := server.SignIn(ctx, conn); err != nil {
 				return nil, errors.Join(err, conn.Close())
@@ -253,6 +261,15 @@ func (e *Env) Logs() map[string]*logbuf.Buffer {
 		logs[name] = service.log
 	}
 	return logs
+}
+
+// Memory returns the bytes that the services' processes hold, or 0 if that is not known.
+func (e *Env) Memory() (total int64) {
+	for name := range e.services {
+		box, _ := e.current(name)
+		total += box.Memory()
+	}
+	return total
 }
 
 func (e *Env) names() []string { return slices.Sorted(maps.Keys(e.services)) }

@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"proofrig/internal/dirtree"
 	"proofrig/internal/runtime"
@@ -36,6 +37,48 @@ func (e *Env) Visit(name string, port int, client net.Conn) {
 	}) {
 		<-done
 	}
+}
+
+// Own has a connection that Dial gave end at Disconnect.
+func (e *Env) Own(conn net.Conn) net.Conn {
+	closed := make(chan struct{})
+	owned := &ownedConn{conn, sync.OnceFunc(func() { close(closed) })}
+	e.listeners.Go(owned, func() { <-closed })
+	return owned
+}
+
+type ownedConn struct {
+	net.Conn
+	release func()
+}
+
+func (c *ownedConn) NetConn() net.Conn { return c.Conn }
+func (c *ownedConn) CloseWrite() error { return wire.CloseWrite(c.Conn) }
+
+func (c *ownedConn) Close() error {
+	defer c.release()
+	return c.Conn.Close()
+}
+
+// Disconnect cuts every wire and every visitor's connection. Only Close may follow.
+func (e *Env) Disconnect() {
+	e.end()
+	_ = e.listeners.Close() // it never fails
+}
+
+// Pause stops every process until Proceed. If it fails, the environment can only be closed.
+func (e *Env) Pause(ctx context.Context) error {
+	freeze := func(s *service) error { return s.box.Freeze(ctx) }
+	if err := e.each(false, freeze); err != nil {
+		return err
+	}
+	return e.each(true, freeze)
+}
+
+// Proceed undoes Pause, the backing services first.
+func (e *Env) Proceed() error {
+	thaw := func(s *service) error { return s.box.Thaw() }
+	return errors.Join(e.each(true, thaw), e.each(false, thaw))
 }
 
 // StartBacking starts what a deploy needs to find running.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"proofrig/internal/backing"
@@ -41,6 +42,12 @@ type service struct {
 	switching sync.Mutex
 	// process is nil while the service is meant to be down.
 	process runtime.Process
+	// starting is set until it is ready. up is closed by markUp, once Start has done with it.
+	starting atomic.Bool
+	up       chan struct{}
+	markUp   func()
+	// dormant is set, before anything runs, if it is to start when it is first called.
+	dormant *dormancy
 	// debt is paid at its next start.
 	debt debt
 }
@@ -50,6 +57,7 @@ func (s *service) close() error {
 	if s.box != nil {
 		errs = append(errs, s.box.Close())
 	}
+	_ = s.settle() // it may be waking
 	if s.process != nil {
 		<-s.process.Done() // for the last of its log
 	}
@@ -130,6 +138,8 @@ func (e *Env) StartService(ctx context.Context, name string) error {
 	}
 	command.Stdout, command.Stderr = s.output, s.output
 	logStart := s.log.Len()
+	s.starting.Store(true)
+	defer s.starting.Store(false)
 	defer e.log.Stir() // an app goes on connecting to things after it is ready
 	s.process, err = s.box.Exec(command)
 	if _, ok := errors.AsType[*runtime.ExecError](err); ok {
@@ -151,6 +161,7 @@ func (e *Env) Stop(name string) error {
 		return nil
 	}
 	s := e.services[name]
+	_ = s.settle() // Unwoken reports it
 	s.switching.Lock()
 	defer s.switching.Unlock()
 	grace := appGrace

@@ -50,6 +50,8 @@ type Env struct {
 	stored  verify.State
 	running *environment.Env
 	runner  *step.Runner
+	feed    *feed
+	spare   *spare
 }
 
 // ErrDown is why work on an environment ended, or did not begin.
@@ -141,7 +143,7 @@ func (e *Env) Dial(ctx context.Context, service string, port int) (net.Conn, err
 	if err != nil {
 		return nil, err
 	}
-	return &heldWrites{held{conn, &e.copying}}, nil
+	return &heldWrites{held{running.Own(conn), &e.copying}}, nil
 }
 
 // Extend has the environment removed ttl from now. Zero leaves its lifetime as it is.

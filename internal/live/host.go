@@ -233,6 +233,9 @@ func (e *Env) needs() (all []environment.Needs) {
 	if e.running != nil {
 		all = append(all, e.running.Needs())
 	}
+	if e.spare != nil {
+		all = append(all, e.spare.of.Needs())
+	}
 	if e.code != nil {
 		all = append(all, environment.Needs{Plans: []environment.Plan{e.code.Plan}})
 	}

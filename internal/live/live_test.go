@@ -182,3 +182,35 @@ func TestAForkHasTheBrowsersStateAndLeavesTheParentsPageAlone(t *testing.T) {
 		t.Errorf("one too many gives %v", err)
 	}
 }
+
+func TestEveryResetGivesTheSeedAndNothingOfWhatWentBefore(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	host, _ := r.open()
+	env, err := host.Up(t.Context(), "reset", live.Start{})
+	r.must(err)
+	const mail = `/usr/bin/python3 -c 'import smtplib; smtplib.SMTP("mail").sendmail("a@example.test", "b@example.test", "text")'`
+	for round := range 4 {
+		r.inside(env, "db", `psql -qAtc "insert into notes values ('note')" -c 'select count(*) from notes'`, "1")
+		r.inside(env, "cache", "redis-cli incr key", "1")
+		r.inside(env, "web", "echo a >>/files/a; echo b >>made; cat /files/a made; "+mail, "a\nb")
+		conn, err := env.Dial(t.Context(), "cache", 6379)
+		r.must(err)
+		// Each start is in the logs once, and only when it has become the environment's.
+		lines, _ := env.Logs(live.LogQuery{Services: []string{"cache"}})
+		if starts := strings.Count(fmt.Sprint(lines), "Ready to accept"); starts != round+1 || len(env.Mail()) != 1 {
+			t.Errorf("round %d has %d starts and %d mails", round, starts, len(env.Mail()))
+		}
+		r.must(env.Reset(t.Context()))
+		_, _ = conn.Write([]byte("GET key\r\n"))
+		if n, _ := conn.Read(make([]byte, 9)); n > 0 {
+			t.Errorf("round %d: an old connection is answered", round)
+		}
+		_ = conn.Close()
+	}
+	r.commit(map[string]string{"index.html": "newer"})
+	_, err = env.Update(t.Context(), live.Start{})
+	r.must(err)
+	r.must(env.Reset(t.Context()))
+	r.inside(env, "web", "cat index.html", "newer")
+}

@@ -144,14 +144,17 @@ func (e *Env) launch(ctx context.Context, state verify.State, deploy bool) error
 	if err != nil {
 		return err
 	}
-	running.Linger(e.host.states, e.journal.listener())
+	output := new(feed)
+	output.join(e.journal.listener())
+	running.Linger(e.host.states, output.listener())
 	e.replacing.Lock()
 	defer e.replacing.Unlock()
 	if err := e.stop(); err != nil {
 		return errors.Join(err, running.Close())
 	}
 	e.set(func() {
-		e.stored, e.running, e.runner, e.stale = state, running, e.host.shop.Runner(running, state.Session.Clone()), deploy
+		e.stored, e.running, e.feed, e.stale = state, running, output, deploy
+		e.runner = e.host.shop.Runner(running, state.Session.Clone())
 	})
 	if !deploy {
 		return running.Start(ctx)
@@ -164,6 +167,7 @@ func (e *Env) launch(ctx context.Context, state verify.State, deploy bool) error
 
 func (e *Env) deploy(ctx context.Context) error {
 	e.set(func() { e.stale = true })
+	_ = e.dropSpare() // it has the old code, and what it leaves goes with the host
 	_, _, err := e.running.Deploy(ctx, e.code.Plan, nil, e.host.shop.Journal(), new(record.Deployment))
 	e.set(func() { e.stale = err != nil })
 	return err
@@ -176,7 +180,7 @@ func (e *Env) stop() error {
 		return nil
 	}
 	e.set(func() { e.running, e.runner = nil, nil })
-	return errors.Join(runner.Finish(nil), running.Close())
+	return errors.Join(e.dropSpare(), runner.Finish(nil), running.Close())
 }
 
 // Update brings in a revision and keeps the data: it runs the new migrations and the
@@ -215,17 +219,4 @@ func (e *Env) restart(ctx context.Context, deploy bool) error {
 	e.replacing.Lock()
 	defer e.replacing.Unlock()
 	return e.deploy(ctx)
-}
-
-// Reset discards what has happened. The environment keeps its code and its URLs, and
-// gets the seed again or, if it is a fork or a kept attempt, the state that it began with.
-func (e *Env) Reset(ctx context.Context) error {
-	return e.change(ctx, func(ctx context.Context) error {
-		other := e.origin.Snapshot == nil || e.origin.Snapshot.Plan().Workspace != e.code.Workspace
-		e.journal.setMail(e.originMail)
-		if other && e.seeded {
-			return e.startOnSeed(ctx)
-		}
-		return e.launch(ctx, e.origin, other)
-	})
 }

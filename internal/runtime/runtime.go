@@ -148,6 +148,8 @@ type Sandbox interface {
 	// Working reports whether any of their threads is, at this moment, using or
 	// waiting for a CPU or a disk. One that waits for anything else is at rest.
 	Working() bool
+	// Memory returns the bytes that its processes hold, or 0 if that is not known. It is slow.
+	Memory() int64
 	// Stop asks every process to end, kills those left after grace, and
 	// returns when none remains. The sandbox and its files stay.
 	Stop(grace time.Duration) error

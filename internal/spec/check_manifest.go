@@ -78,6 +78,9 @@ func (c *checker) checkService(entry Entry[Service]) {
 	if len(slices.Compact(slices.Sorted(slices.Values(s.Ports)))) < len(s.Ports) {
 		c.problems.add(s.at("ports"), "a port is listed twice", "list each once")
 	}
+	if s.Lazy && len(s.AllPorts()) == 0 {
+		c.problems.add(s.at("lazy"), "a lazy service starts when it is called, and this one has no port", "give it a port, or remove lazy")
+	}
 	if s.Ready.Has("http") && (len(s.AllPorts()) == 0 || !strings.HasPrefix(s.Ready.HTTP.Value, "/")) {
 		c.problems.add(s.Ready.at("http"), "ready.http needs a path that starts with /, and a port", "write port: 8080 and ready: {http: /healthz}")
 	}

@@ -179,6 +179,15 @@ func (s *sandbox) Working() bool {
 	return s.warden.watching && s.warden.census.working()
 }
 
+func (s *sandbox) Memory() int64 {
+	s.warden.mu.Lock()
+	defer s.warden.mu.Unlock()
+	if !s.warden.watching {
+		return 0
+	}
+	return s.warden.census.memory()
+}
+
 func (s *sandbox) Stop(grace time.Duration) error {
 	const killTime = 10 * time.Second
 	s.Strain() // while there is still something to measure
