@@ -81,9 +81,15 @@ func Fill[T any](c *Cache, key Key, compute func(dir string) (T, error)) (value 
 	if value, found := Get[T](c, key); found {
 		return value, true, nil
 	}
+	value, err = Put(c, key, compute)
+	return value, false, err
+}
+
+// Put is Fill that always computes. The value takes the place of any that the key had.
+func Put[T any](c *Cache, key Key, compute func(dir string) (T, error)) (value T, err error) {
 	dir, err := c.newEntry(key)
 	if err != nil {
-		return value, false, err
+		return value, err
 	}
 	var data []byte
 	if value, err = compute(dir); err == nil {
@@ -94,9 +100,9 @@ func Fill[T any](c *Cache, key Key, compute func(dir string) (T, error)) (value 
 	}
 	if err != nil {
 		_ = dirtree.Remove(dir) // Prune would get it too
-		return value, false, err
+		return value, err
 	}
-	return value, false, link(filepath.Base(dir), key)
+	return value, link(filepath.Base(dir), key)
 }
 
 func (c *Cache) newEntry(key Key) (string, error) {

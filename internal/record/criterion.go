@@ -81,6 +81,8 @@ type Attempt struct {
 	Outcome Outcome `json:"outcome"`
 	// Seed is set if its random values are those of an earlier run, in which they failed.
 	Seed string `json:"seed,omitempty" verbatim:"yes"`
+	// Reused names the earlier run that made it. Only a base's attempt that passed is ever reused.
+	Reused string `json:"reused,omitempty" verbatim:"yes"`
 	// Phase is how far it got.
 	Phase   Phase    `json:"phase"`
 	Inputs  Values   `json:"inputs,omitempty"`

@@ -168,6 +168,8 @@ type Check struct {
 type Revision struct {
 	Name  string `json:"name"`
 	Ready bool   `json:"ready"`
+	// Reused names an earlier run, whose word this is: the base was not started for its criteria.
+	Reused string `json:"reused,omitempty" verbatim:"yes"`
 	// OwnManifest says that the base could not start on the trusted files.
 	OwnManifest bool      `json:"own_manifest,omitempty"`
 	Commands    []Command `json:"commands"`

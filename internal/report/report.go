@@ -106,7 +106,19 @@ func revisions(r *record.Record) []fact {
 	if source := r.Environment.Base; source != nil {
 		base = source.String() + ", " + source.Chosen
 	}
-	return []fact{{"head", r.Environment.Head.String()}, {"base", base}, {"trusted", r.Trust.Detail}}
+	facts := []fact{{"head", r.Environment.Head.String()}, {"base", base}}
+	reused, all := 0, 0
+	for _, c := range r.Criteria {
+		for _, a := range c.BaseAttempts {
+			if all++; a.Reused != "" {
+				reused++
+			}
+		}
+	}
+	if reused > 0 {
+		facts = append(facts, fact{"reused", fmt.Sprintf("%d of the base's %d attempts, which passed in an earlier run; --no-reuse runs them again", reused, all)})
+	}
+	return append(facts, fact{"trusted", r.Trust.Detail})
 }
 
 // Unverified reports whether an item names something that the run left out: a

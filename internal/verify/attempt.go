@@ -15,21 +15,8 @@ import (
 	"proofrig/internal/step"
 )
 
-// inSlot runs work in the background as soon as fewer than --jobs others are
-// running. It returns when the work has begun, or the run has been stopped.
-func (r *run) inSlot(ctx context.Context, wg *sync.WaitGroup, slots chan struct{}, work func()) {
-	select {
-	case slots <- struct{}{}:
-		r.spawn(wg, func() {
-			defer func() { <-slots }()
-			work()
-		})
-	case <-ctx.Done():
-	}
-}
-
 // runCriteria gives every case of every criterion its own fork.
-func (r *run) runCriteria(ctx context.Context, v *revision, slots chan struct{}) {
+func (r *run) runCriteria(ctx context.Context, v *revision) {
 	if v.err != nil {
 		return
 	}
@@ -42,7 +29,11 @@ func (r *run) runCriteria(ctx context.Context, v *revision, slots chan struct{})
 		cases := make([][]record.Attempt, len(c.draws))
 		v.attempts[c] = cases
 		for i, d := range c.draws {
-			r.inSlot(ctx, &wg, slots, func() { cases[i] = r.runCase(ctx, v, c, d) })
+			if earlier, found := r.reused(v, c, d); found {
+				cases[i] = []record.Attempt{earlier}
+			} else {
+				r.inSlot(ctx, &wg, func() { cases[i] = r.runCase(ctx, v, c, d) })
+			}
 		}
 	}
 	wg.Wait()
@@ -61,23 +52,36 @@ func (r *run) runCase(ctx context.Context, v *revision, c *criterion, d draw) (a
 	}
 }
 
-func (r *run) attempt(ctx context.Context, v *revision, c *criterion, d draw, try int) record.Attempt {
-	a := record.Attempt{Case: d.index + 1, Try: try, Seed: d.seed, Phase: record.PhaseStart, Steps: []record.Step{}}
-	name, folder := report.Label(c.ID.Value, c.proposed), fmt.Sprintf("case-%d-try-%d", a.Case, try)
-	event := Event{Revision: v.Name, What: name, Attempt: true}
+// attemptFolder is where in a revision's evidence an attempt's goes.
+func attemptFolder(c *criterion, d draw, try int) []string {
+	folder := fmt.Sprintf("case-%d-try-%d", d.index+1, try)
+	if d.seed != "" {
+		folder += "-earlier-inputs"
+	}
+	return []string{report.Label(c.ID.Value, c.proposed), folder}
+}
+
+func attemptEvent(v *revision, c *criterion, d draw, try int) Event {
+	event := Event{Revision: v.Name, What: report.Label(c.ID.Value, c.proposed), Attempt: true}
 	if len(c.Cases) > 1 {
-		event.What += fmt.Sprintf(", case %d", a.Case)
+		event.What += fmt.Sprintf(", case %d", d.index+1)
 	}
 	if d.seed != "" {
-		event.What, folder = event.What+", inputs that failed before", folder+"-earlier-inputs"
+		event.What += ", inputs that failed before"
 	}
 	if try > 1 {
 		event.What += fmt.Sprintf(", try %d", try)
 	}
+	return event
+}
+
+func (r *run) attempt(ctx context.Context, v *revision, c *criterion, d draw, try int) record.Attempt {
+	a := record.Attempt{Case: d.index + 1, Try: try, Seed: d.seed, Phase: record.PhaseStart, Steps: []record.Step{}}
+	start, event := time.Now(), attemptEvent(v, c, d, try)
 	if !v.unrecorded {
 		r.emit(event)
 	}
-	start, store := time.Now(), r.store(v, name, folder)
+	store, stored := noting(r.store(v, attemptFolder(c, d, try)...))
 	env, session, err := r.fork(ctx, v, c)
 	if err == nil {
 		// Neither the revision nor the try is in the key: they all get the same inputs.
@@ -95,6 +99,7 @@ func (r *run) attempt(ctx context.Context, v *revision, c *criterion, d draw, tr
 	a.Outcome, a.Failure, a.MS = outcomeOf(err), failureOf(err), time.Since(start).Milliseconds()
 	if env != nil {
 		r.keepTimeline(env, &a, store)
+		r.offer(v, c, d, freshCase{a, *stored, env.Denied()})
 	}
 	if event.Outcome, event.Elapsed = a.Outcome, time.Since(start); !v.unrecorded {
 		r.emit(event)
@@ -108,6 +113,9 @@ func (r *run) fork(ctx context.Context, v *revision, c *criterion) (env *environ
 		if v, err = r.await(ctx, c.From.Value); err != nil {
 			return nil, nil, err
 		}
+	}
+	if v, err = v.started(); err != nil {
+		return nil, nil, err
 	}
 	from := v.start
 	if c.proposed {
@@ -158,7 +166,7 @@ func play(ctx context.Context, runner *step.Runner, c *criterion, a *record.Atte
 	if err := runner.Route(c.Routes); err != nil {
 		return err
 	}
-	if err := env.Start(ctx); err != nil {
+	if err := env.StartFor(ctx, c.proof.Callees(c.Criterion)); err != nil {
 		return err
 	}
 	offsets := map[string]int64{}
@@ -185,22 +193,4 @@ func play(ctx context.Context, runner *step.Runner, c *criterion, a *record.Atte
 		}
 	}
 	return nil
-}
-
-// A check is one of the manifest's gates, and how it ended.
-type check struct {
-	spec.Entry[spec.Command]
-	err error
-}
-
-func (r *run) runChecks(ctx context.Context, slots chan struct{}) {
-	var wg sync.WaitGroup
-	for _, entry := range r.proof.Manifest.Checks {
-		c := &check{entry, errors.New("it was never run")}
-		r.checks = append(r.checks, c)
-		r.inSlot(ctx, &wg, slots, func() {
-			c.err = r.work("head", "check "+entry.Name, func() error { return r.head.workspace.Check(ctx, r.head.journal, entry) })
-		})
-	}
-	wg.Wait()
 }

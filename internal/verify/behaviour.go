@@ -19,7 +19,7 @@ const maxCompared, reruns = 12, 3
 
 // compareBehaviour finds where the revisions differ unjudged. A case that seems to
 // is run again on each, and only what all runs of each agree on is kept.
-func (r *run) compareBehaviour(ctx context.Context, slots chan struct{}) {
+func (r *run) compareBehaviour(ctx context.Context) {
 	var wg sync.WaitGroup
 	var suspected []behaviour.Difference
 	compared := 0
@@ -33,29 +33,43 @@ func (r *run) compareBehaviour(ctx context.Context, slots chan struct{}) {
 			if len(head) != 1 || head[0].Outcome != record.Passed || len(base) == 0 || base[0].Phase != record.PhaseSteps || base[0].Outcome == record.Blocked {
 				continue
 			}
-			bases, heads := []*behaviour.Facts{behaviour.Of(base[0])}, []*behaviour.Facts{behaviour.Of(head[0])}
-			found := behaviour.Compare(bases, heads, r.redactor.Field)
+			first := head[0]
+			if base[0].Reused != "" {
+				first = r.redacted(first) // as the other is
+			}
+			found := behaviour.Compare([]*behaviour.Facts{behaviour.Of(base[0])}, []*behaviour.Facts{behaviour.Of(first)}, r.redactor.Field)
 			if !slices.ContainsFunc(found, func(d behaviour.Difference) bool { return !slices.Contains(suspected, d) }) || compared == maxCompared {
 				continue
 			}
 			suspected, compared = append(suspected, found...), compared+1
-			r.inSlot(ctx, &wg, slots, func() {
-				again := func(v *revision) *behaviour.Facts {
-					v = v.aside(v.Name)
-					v.patient = true
-					return behaviour.Of(r.attempt(ctx, v, c, d, 1))
-				}
-				for range reruns {
-					bases, heads = append(bases, again(r.base)), append(heads, again(r.head))
-					if c.differences = behaviour.Compare(bases, heads, r.redactor.Field); len(c.differences) == 0 {
-						break
-					}
-				}
-			})
+			r.inSlot(ctx, &wg, func() { c.differences = r.confirmDifferences(ctx, c, d, base[0], head[0]) })
 			break
 		}
 	}
 	wg.Wait()
+}
+
+func (r *run) confirmDifferences(ctx context.Context, c *criterion, d draw, onBase, onHead record.Attempt) (found []behaviour.Difference) {
+	base, err := r.base.started()
+	if err != nil {
+		return nil
+	}
+	again := func(v *revision) *behaviour.Facts {
+		v = v.aside(v.Name)
+		v.patient = true
+		return behaviour.Of(r.attempt(ctx, v, c, d, 1))
+	}
+	bases, heads := []*behaviour.Facts{behaviour.Of(onBase)}, []*behaviour.Facts{behaviour.Of(onHead)}
+	if onBase.Reused != "" {
+		bases[0] = again(base)
+	}
+	for range reruns {
+		bases, heads = append(bases, again(base)), append(heads, again(r.head))
+		if found = behaviour.Compare(bases, heads, r.redactor.Field); len(found) == 0 {
+			break
+		}
+	}
+	return found
 }
 
 func (r *run) reviewBehaviour() {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"proofrig/internal/environment"
 	"proofrig/internal/record"
 	"proofrig/internal/redact"
 	"proofrig/internal/seen"
@@ -32,11 +31,11 @@ func (p *plan) newRedactor() *redact.Redactor {
 	return redactor
 }
 
-// noteDenied keeps what a revision was denied in an environment that has closed.
-func (r *run) noteDenied(v *revision, env *environment.Env) {
+// noteDenials keeps what a revision was denied in an environment that has closed.
+func (r *run) noteDenials(v *revision, denied []seen.Egress) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, attempt := range env.Denied() {
+	for _, attempt := range denied {
 		if earlier, known := v.denied[attempt.To]; !known || earlier.Port == 0 {
 			v.denied[attempt.To] = attempt
 		}

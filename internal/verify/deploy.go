@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"proofrig/internal/build"
 	"proofrig/internal/environment"
 	"proofrig/internal/record"
 	"proofrig/internal/source"
@@ -72,11 +71,14 @@ func (r *run) readRef(ctx context.Context, ref string) (*source.Tree, error) {
 
 // prepareOther brings up a revision that is not judged itself.
 func (r *run) prepareOther(ctx context.Context, v *revision) {
-	if v.tree != nil {
-		r.prepare(ctx, v, func() bool {
-			return r.build(ctx, v, func(job *build.Job) (*build.Workspace, error) { return job.Head(ctx, job.Inherited(r.lineage(ctx))) })
-		})
+	if v.tree == nil {
+		return
 	}
+	build := func() bool { return r.buildOnBase(ctx, v) }
+	if build() {
+		r.bringUp(ctx, v)
+	}
+	r.fallBack(ctx, v, build)
 }
 
 // await returns another revision once it has its snapshot. Its trouble is never the

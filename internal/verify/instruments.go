@@ -61,21 +61,5 @@ func contentsAt(ctx context.Context, tree *source.Tree, name string) string {
 
 // runsIn reports whether any criterion has a run step inside a service.
 func runsIn(proof *spec.Proof, service string) bool {
-	type call struct {
-		flow   string
-		inside bool
-	}
-	followed := map[call]bool{}
-	var runs func(steps []spec.Step, inherited bool) bool
-	runs = func(steps []spec.Step, inherited bool) bool {
-		return slices.ContainsFunc(steps, func(step spec.Step) bool {
-			inside := step.Service.Value == service || inherited && step.Service.Value == ""
-			if next := (call{step.Flow.Value, inside}); next.flow != "" && !followed[next] {
-				followed[next] = true
-				return runs(proof.Flows[next.flow].Steps, inside)
-			}
-			return inside && step.Run.Set() || runs(step.Parallel, inside)
-		})
-	}
-	return slices.ContainsFunc(proof.Criteria, func(c spec.Criterion) bool { return runs(c.Given, false) || runs(c.Steps, false) })
+	return slices.ContainsFunc(proof.Criteria, func(c spec.Criterion) bool { return slices.Contains(proof.Callees(c, spec.Run), service) })
 }

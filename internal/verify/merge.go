@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"proofrig/internal/environment"
 	"proofrig/internal/probe"
 	"proofrig/internal/record"
 	"proofrig/internal/seen"
@@ -178,7 +177,7 @@ func (found *revisionResult) revision(tools *provision) *revision {
 	}
 	v := &revision{
 		Revision: found.Revision, provision: tools, err: found.Err.err(), trustedErr: found.TrustedErr.err(), journal: new(stage.Journal),
-		attempts: map[*criterion][][]record.Attempt{}, denied: map[string]seen.Egress{}, start: start{snapshot: &environment.Snapshot{Schema: found.Schema}},
+		attempts: map[*criterion][][]record.Attempt{}, denied: map[string]seen.Egress{}, schema: found.Schema,
 	}
 	for _, command := range found.Commands {
 		v.journal.Add(stage.Result{Command: command})

@@ -26,17 +26,16 @@ var (
 type prober struct {
 	*run
 	change probe.Change
-	slots  chan struct{}
 	// witnesses pass on the head. Those that tell it from the base come first.
 	witnesses []*criterion
 }
 
 // probe gives every hunk a status. Whatever stops it, the hunks that are left say so.
-func (r *run) probe(ctx context.Context, slots chan struct{}) (err error) {
+func (r *run) probe(ctx context.Context) (err error) {
 	if r.trust.Base == nil {
 		return nil
 	}
-	p := &prober{run: r, change: probe.Change{Repo: r.project.Repo, Base: r.trust.Base, Head: r.head.tree}, slots: slots}
+	p := &prober{run: r, change: probe.Change{Repo: r.project.Repo, Base: r.trust.Base, Head: r.head.tree}}
 	if r.hunks, err = p.change.Hunks(ctx); err != nil {
 		return err
 	}
@@ -154,7 +153,7 @@ func (p *prober) notice(ctx context.Context, v *revision, file string) (found re
 			continue
 		}
 		for _, d := range c.draws {
-			p.inSlot(ctx, &wg, p.slots, func() {
+			p.inSlot(ctx, &wg, func() {
 				s := standCase(p.runCase(ctx, v, c, d), c.Races)
 				mu.Lock()
 				defer mu.Unlock()

@@ -46,10 +46,14 @@ type revision struct {
 	// settled is closed once it has its snapshot, or never will.
 	settled chan struct{}
 	start   start
+	schema  environment.Schema
+	// started returns the revision to fork, which for a base that was assumed is one that it starts.
+	started func() (*revision, error)
 	// bare is the start of proposed criteria, which get no secrets.
 	bare func() (start, error)
-	// denied holds the egress that it was denied, by host.
-	denied map[string]seen.Egress
+	// denied holds the egress that it was denied, by host, and deniedAtStart what it was before its snapshot.
+	denied        map[string]seen.Egress
+	deniedAtStart []seen.Egress
 	// err is why there is no snapshot. trustedErr is why there was none on the
 	// trusted files, even if the base then started on its own.
 	err, trustedErr error
@@ -135,29 +139,30 @@ func (r *run) buildAsBase(ctx context.Context, v *revision) bool {
 	})
 }
 
-// buildHead waits for the base's build only if that leaves a compiler's cache.
-func (r *run) buildHead(ctx context.Context, baseBuilt <-chan struct{}) bool {
-	if r.sameCode {
-		return r.buildAsBase(ctx, r.head)
-	}
-	compiles := r.head.tools.Has("go")
-	if compiles {
-		<-baseBuilt
-	}
-	return r.build(ctx, r.head, func(job *build.Job) (*build.Workspace, error) {
-		if !compiles {
+// buildOnBase builds a revision from whatever compiler's cache the base, or an ancestor, has left.
+func (r *run) buildOnBase(ctx context.Context, v *revision) bool {
+	return r.build(ctx, v, func(job *build.Job) (*build.Workspace, error) {
+		if !v.tools.Has("go") {
 			return job.Head(ctx, runtime.Layer{})
 		}
 		return job.Head(ctx, job.Inherited(r.lineage(ctx)))
 	})
 }
 
-// prepare builds and brings up a revision other than the head: on the trusted proof
-// files, or else on its own.
-func (r *run) prepare(ctx context.Context, v *revision, build func() bool) {
-	if build() {
-		r.bringUp(ctx, v)
+// buildHead waits for the base's build only if that leaves a compiler's cache.
+func (r *run) buildHead(ctx context.Context, baseBuilt <-chan struct{}) bool {
+	if r.sameCode {
+		return r.buildAsBase(ctx, r.head)
 	}
+	if r.head.tools.Has("go") {
+		<-baseBuilt
+	}
+	return r.buildOnBase(ctx, r.head)
+}
+
+// fallBack tries a revision other than the head on its own proof files, if it has not
+// come up on the trusted ones.
+func (r *run) fallBack(ctx context.Context, v *revision, build func() bool) {
 	if v.trustedErr = v.err; outcomeOf(v.err) != record.Failed || len(trust.Changes(r.trust.Files, v.files)) == 0 {
 		return
 	}
@@ -180,6 +185,9 @@ func (r *run) bringUp(ctx context.Context, v *revision) {
 		v.start, err = r.bootOnce(ctx, v)
 		return err
 	})
+	if v.started = func() (*revision, error) { return v, v.err }; v.err == nil {
+		v.schema = v.start.snapshot.Schema
+	}
 	v.bare = sync.OnceValues(func() (start, error) {
 		// An app that was given a secret may have stored it.
 		if v.services.Grant.Reveals() {
@@ -205,7 +213,9 @@ func (r *run) boot(ctx context.Context, v *revision, plan environment.Plan, acco
 	}
 	defer func() {
 		r.tidy(env.Close())
-		r.noteDenied(v, env)
+		if r.noteDenials(v, env.Denied()); account == &v.Revision {
+			v.deniedAtStart = env.Denied()
+		}
 		account.Logs = append(account.Logs, storeLogs(env, r.store(v, folder))...)
 		if broke, ok := errors.AsType[*stage.Error](err); ok {
 			broke.Timeline = seen.Quote(env.Timeline(), broke.Expression)
@@ -226,6 +236,9 @@ func (r *run) boot(ctx context.Context, v *revision, plan environment.Plan, acco
 	}
 	if err = blame(env, err); err != nil {
 		return s, err
+	}
+	if r.elastic {
+		r.slots.fit(env.Memory())
 	}
 	if s.dir, err = os.MkdirTemp(cmp.Or(v.saveIn, r.scratch), "snapshot"); err == nil {
 		s.snapshot, err = env.Snapshot(ctx, s.dir)

@@ -53,9 +53,9 @@ func (r *run) editedMigrations(ctx context.Context) (edited []string) {
 		}
 		return ""
 	}
-	for database, files := range r.base.start.snapshot.Applied {
+	for database, files := range r.base.applied() {
 		service, _ := r.proof.Manifest.Services.Get(database)
-		base, head := r.base.start.snapshot.Plan().CodeOf(service).Tree, r.head.start.snapshot.Plan().CodeOf(service).Tree
+		base, head := r.base.plan(r.base.services).CodeOf(service).Tree, r.head.plan(r.head.services).CodeOf(service).Tree
 		for _, file := range files {
 			was, _ := base.Find(file)
 			if is, _ := head.Find(file); is.Object != was.Object && !service.Kind().Dialect().Same(read(base, file), read(head, file)) {
@@ -68,8 +68,15 @@ func (r *run) editedMigrations(ctx context.Context) (edited []string) {
 
 // migrates reports whether the head has other migrations than the base, however it applies them.
 func (r *run) migrates() bool {
-	base, head := r.base.start.snapshot, r.head.start.snapshot
-	return len(r.changedMigrations()) > 0 || !maps.EqualFunc(base.Applied, head.Applied, slices.Equal) || len(head.Schema.Since(base.Schema)) > 0
+	return len(r.changedMigrations()) > 0 || !maps.EqualFunc(r.base.applied(), r.head.applied(), slices.Equal) || len(r.head.schema.Since(r.base.schema)) > 0
+}
+
+// applied lists the migration files that each of a revision's databases has had.
+func (v *revision) applied() map[string][]string {
+	if v.start.snapshot == nil {
+		return v.Migrations
+	}
+	return v.start.snapshot.Applied
 }
 
 // tryUpgrade applies a change's migrations as production will: to tables that have rows.
@@ -80,14 +87,18 @@ func (r *run) tryUpgrade(ctx context.Context) {
 	}
 	u, start := &upgrade{Check: record.Check{Command: record.Command{Name: upgradeName, Argv: []string{}}}, edited: edited}, time.Now()
 	r.upgrade, u.err = u, errors.New("it was never run")
-	u.err = r.work("head", upgradeName, func() (err error) {
-		u.Deployment, u.logs, err = r.deployOntoBase(ctx, r.head)
+	u.err = r.work("head", upgradeName, func() error {
+		base, err := r.base.started()
+		if err != nil {
+			return err
+		}
+		u.Deployment, u.logs, err = r.deployOnto(ctx, base, r.head)
 		broke, ok := errors.AsType[*stage.Error](err)
 		if !ok || broke.Stage != stage.Job && broke.Stage != stage.Start {
 			return err
 		}
 		// A job that cannot run twice says nothing of the change.
-		if _, _, again := r.deployOntoBase(ctx, r.base.aside("base")); outcomeOf(again) == record.Failed {
+		if _, _, again := r.deployOnto(ctx, base, base.aside("base")); outcomeOf(again) == record.Failed {
 			return fmt.Errorf("%s; the base fails so too when it is deployed again. If a job is only for a first start, give it once: true", broke.Error())
 		}
 		return err
@@ -95,14 +106,14 @@ func (r *run) tryUpgrade(ctx context.Context) {
 	u.MS = time.Since(start).Milliseconds()
 }
 
-func (r *run) deployOntoBase(ctx context.Context, v *revision) (account *record.Deployment, logs []string, err error) {
-	env, err := r.base.start.snapshot.Fork(ctx)
+func (r *run) deployOnto(ctx context.Context, base, v *revision) (account *record.Deployment, logs []string, err error) {
+	env, err := base.start.snapshot.Fork(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer func() {
 		r.tidy(env.Close())
-		r.noteDenied(v, env)
+		r.noteDenials(v, env.Denied())
 		logs = storeLogs(env, r.store(v, "upgrade"))
 	}()
 	if err := env.Start(ctx); err != nil {
@@ -127,7 +138,7 @@ func (r *run) checkDrift(ctx context.Context, env *environment.Env) error {
 	}
 	upgraded, err := env.Schema(ctx)
 	var differing []string
-	for _, change := range r.head.start.snapshot.Schema.Since(upgraded) {
+	for _, change := range r.head.schema.Since(upgraded) {
 		differing = append(differing, change.Kind+" "+change.Name)
 	}
 	if err != nil || len(differing) == 0 {
@@ -171,7 +182,7 @@ func (r *run) provisions() (all []record.Provision) {
 		all = declared(head.Manifest).Since(declared(base.Manifest))
 	}
 	if r.base != nil && r.base.err == nil && r.head.err == nil {
-		all = append(all, r.head.start.snapshot.Schema.Since(r.base.start.snapshot.Schema)...)
+		all = append(all, r.head.schema.Since(r.base.schema)...)
 	}
 	return all
 }

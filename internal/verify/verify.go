@@ -8,7 +8,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	goruntime "runtime"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -35,12 +34,15 @@ type Options struct {
 	NoBase       bool
 	Only, Proves []string
 	// Allow lists the secrets and hosts that the caller grants.
-	Allow       []string
-	Seed        string
-	Retries     int
+	Allow   []string
+	Seed    string
+	Retries int
+	// Jobs is how many forks run at once. With 0, that depends on what the machine has to spare.
 	Jobs        int
 	Task, Owner string
 	Runtime     choose.Wish
+	// NoReuse runs on the base even what has passed there before.
+	NoReuse bool
 	// Changed runs only the criteria that the changed files may concern.
 	Changed bool
 	// Probe undoes each hunk in turn, for up to ProbeTime in all.
@@ -113,7 +115,11 @@ type run struct {
 	// worker is set if the run is a shard of another.
 	worker *worker
 
-	rig        *rig
+	rig   *rig
+	slots *slots
+	// elastic says that forks may start ahead of their turn.
+	elastic    bool
+	reuse      *reuse
 	head, base *revision
 	// others are the revisions that criteria start on or deploy, by name.
 	others      map[string]*revision
@@ -149,7 +155,7 @@ func Run(ctx context.Context, options Options) (*record.Record, string, error) {
 	options.Seed = cmp.Or(options.Seed, strings.ToLower(rand.Text()[:10]))
 	execute := (*run).delegate
 	if options.Spread == nil {
-		execute, options.Jobs = (*run).execute, cmp.Or(options.Jobs, defaultJobs())
+		execute = (*run).execute
 	}
 	scratch, err := options.Home.NewScratch()
 	if err != nil {
@@ -206,77 +212,6 @@ func Run(ctx context.Context, options Options) (*record.Record, string, error) {
 	}
 	handedOver = r.handOver(cleanScratch)
 	return r.record, cmp.Or(options.Out, dir), nil
-}
-
-func defaultJobs() int { return max(2, goruntime.GOMAXPROCS(0)) }
-
-// execute brings up both revisions, and runs the checks and the criteria.
-func (r *run) execute(ctx context.Context) {
-	if err := r.work("", "services", func() error { return r.openRig(ctx) }); err != nil {
-		r.fail(err)
-		return
-	}
-	slots := make(chan struct{}, r.Jobs)
-	var wg sync.WaitGroup
-	baseBuilt := make(chan struct{})
-	r.spawn(&wg, func() {
-		built := sync.OnceFunc(func() { close(baseBuilt) })
-		defer built()
-		if r.base == nil {
-			return
-		}
-		r.settle(r.base, func() {
-			r.prepare(ctx, r.base, func() bool {
-				defer built()
-				return r.buildAsBase(ctx, r.base)
-			})
-		})
-		r.runCriteria(ctx, r.base, slots)
-	})
-	for _, v := range r.others {
-		if v != nil && v != r.base && v != r.head {
-			r.spawn(&wg, func() {
-				<-baseBuilt // for its compiler's cache
-				r.settle(v, func() { r.prepareOther(ctx, v) })
-			})
-		}
-	}
-	r.spawn(&wg, func() { r.publish(ctx) })
-	r.settle(r.head, func() {
-		if r.buildHead(ctx, baseBuilt) {
-			if r.leads() {
-				r.spawn(&wg, func() { r.runChecks(ctx, slots) })
-			}
-			r.bringUp(ctx, r.head)
-		}
-	})
-	r.runCriteria(ctx, r.head, slots)
-	wg.Wait()
-	r.compareRevisions(ctx, slots)
-}
-
-// settle does the work that gives a revision its snapshot. Whatever comes of that,
-// those who wait for the revision go on.
-func (r *run) settle(v *revision, work func()) {
-	defer close(v.settled)
-	r.guarded(work)
-}
-
-// compareRevisions does what needs the results of both.
-func (r *run) compareRevisions(ctx context.Context, slots chan struct{}) {
-	if r.head.err == nil && r.base != nil && r.base.err == nil {
-		var wg sync.WaitGroup
-		if r.leads() {
-			r.inSlot(ctx, &wg, slots, func() { r.tryUpgrade(ctx) })
-		}
-		start := time.Now()
-		r.compareBehaviour(ctx, slots)
-		r.took("behaviour", start)
-		wg.Wait()
-	}
-	if r.Probe && ctx.Err() == nil {
-		r.fail(r.probe(ctx, slots))
-	}
 }
 
 func (r *run) fail(err error) {

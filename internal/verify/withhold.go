@@ -58,11 +58,11 @@ func (p *plan) withholdEdits(file string, edits []spec.Edit) (told []spec.Edit) 
 	return told
 }
 
-// noteDeniedIn is noteDenied for a criterion's attempt. A holdout's hosts go
+// noteDeniedIn is noteDenials for a criterion's attempt. A holdout's hosts go
 // unnamed, since an app could spell in them what it was sent.
 func (r *run) noteDeniedIn(c *criterion, v *revision, env *environment.Env) {
 	if !c.Holdout || r.Reveal {
-		r.noteDenied(v, env)
+		r.noteDenials(v, env.Denied())
 		return
 	}
 	r.mu.Lock()

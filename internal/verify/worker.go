@@ -139,7 +139,7 @@ func (w *worker) open(ctx context.Context, parcel, scratch string, station Stati
 	}
 	r := &run{
 		Options: Options{
-			Home: station.Home, Runtime: choose.Wish{InPod: true}, Seed: w.Seed, Retries: w.Retries, Jobs: cmp.Or(w.Jobs, defaultJobs()), NoBase: w.NoBase, NoSecrets: w.NoSecrets,
+			Home: station.Home, Runtime: choose.Wish{InPod: true}, Seed: w.Seed, Retries: w.Retries, Jobs: w.Jobs, NoBase: w.NoBase, NoSecrets: w.NoSecrets,
 			Reveal: w.Reveal, Probe: w.Probe, ProbeTime: w.ProbeTime, Allow: w.Allowed,
 			Progress: func(event Event) { _ = w.line.send(message{Event: &event}) }, // a broken line ends the work
 		},
@@ -249,11 +249,7 @@ func resultOfRevision(v *revision) *revisionResult {
 	if v == nil {
 		return nil
 	}
-	found := &revisionResult{Revision: v.Revision, Err: faultOf(v.err), TrustedErr: faultOf(v.trustedErr), Denied: v.denied}
-	if v.err == nil {
-		found.Schema = v.start.snapshot.Schema
-	}
-	return found
+	return &revisionResult{Revision: v.Revision, Err: faultOf(v.err), TrustedErr: faultOf(v.trustedErr), Denied: v.denied, Schema: v.schema}
 }
 
 // leads reports whether the run does what is done once: the checks, and the upgrade.

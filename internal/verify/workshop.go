@@ -157,7 +157,7 @@ func (w *Workshop) Build(ctx context.Context, tree *source.Tree) (*Build, error)
 			earlier.tree = base
 			r.buildAsBase(ctx, earlier)
 		}
-		r.build(ctx, v, func(job *build.Job) (*build.Workspace, error) { return job.Head(ctx, job.Inherited(r.lineage(ctx))) })
+		r.buildOnBase(ctx, v)
 	}
 	if v.workspace == nil {
 		return nil, errors.Join(v.err, v.cache.Close())

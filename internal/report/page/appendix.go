@@ -157,6 +157,7 @@ func (b *builder) preparation(v record.Revision) preparation {
 	for _, database := range slices.Sorted(maps.Keys(v.Migrations)) {
 		p.Facts = append(p.Facts, fact{"migrations of " + database, strings.Join(v.Migrations[database], "\n")})
 	}
+	p.Facts = append(p.Facts, fact{"reused from run", v.Reused})
 	if f := v.Failure; f != nil {
 		p.Facts = append(p.Facts, fact{"stopped at", f.Step}, fact{"observed", report.Cut(f.Observed, 2000)})
 	}

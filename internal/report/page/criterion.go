@@ -48,7 +48,9 @@ type trial struct {
 	Tries   string
 	// Seed is that of the earlier run whose failing inputs these are.
 	Seed string
-	Open bool
+	// Reused is the earlier run that made the base's attempt.
+	Reused string
+	Open   bool
 	// Compared says that the base has a column.
 	Compared   bool
 	Steps      []step
@@ -158,7 +160,7 @@ func (b *builder) trials(c record.Criterion, matters bool) (trials []trial) {
 		t.Seed = head.Seed
 		t.Head = b.observe(head, "", matters)
 		if base != nil {
-			t.Base = b.observe(base, "base: ", matters)
+			t.Base, t.Reused = b.observe(base, "base: ", matters), base.Reused
 		}
 		t.Steps = b.steps(sideOf(head), sideOf(base), t.Compared, matters)
 		interest := 0

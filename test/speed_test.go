@@ -1,0 +1,140 @@
+package test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"proofrig/internal/record"
+)
+
+// reused requires the criteria whose attempts on the base all come from an earlier run.
+func (r result) reused(want ...string) result {
+	r.t.Helper()
+	var got []string
+	for _, c := range r.Criteria {
+		if len(c.BaseAttempts) > 0 && !slices.ContainsFunc(c.BaseAttempts, func(a record.Attempt) bool { return a.Reused == "" }) {
+			got = append(got, c.ID)
+		}
+	}
+	if slices.Sort(got); !slices.Equal(got, want) {
+		r.t.Errorf("the base's results are reused for %q, want %q", got, want)
+	}
+	return r
+}
+
+func TestOnlyWhatPassedOnTheBaseIsReused(t *testing.T) {
+	t.Parallel()
+	const ok = "- {http: GET /echo/, expect: status == 200}\n"
+	r := newRepo(t, priced(500), files{"proof/more.yaml": contract(map[string]string{
+		"plain": ok, "proved": ok, "pending": ok + "pending: soon", "held-out": ok + "holdout: true", "repeated": ok + "repeat: 2",
+		"drawn":  "- {http: 'GET /echo/${{ random.int(1, 9) }}', expect: status == 200}",
+		"secret": "- {http: 'GET /login/${{ \"made-up\" + \"-cookie\" }}'}\n- {http: GET /echo/, expect: 'json.who != \"\"'}",
+	})})
+	home := r.ownHome()
+	r.write(priced(400))
+	first := r.verify("verified").reused()
+	second := r.verify("verified").reused("plain", "proved", "secret")
+	r.verify("needs_review", "--proves", "proved").reused("plain", "secret").review(record.NotShown)
+	r.verify("verified", "--no-reuse").reused()
+
+	for _, c := range second.Criteria {
+		if a := c.BaseAttempts[0]; c.ID == "plain" {
+			if a.Reused != first.ID || c.Effect != record.Held {
+				t.Errorf("plain is %s, and reused from %q", c.Effect, a.Reused)
+			}
+			contains(t, r.read(filepath.Join(home, "state/runs", second.ID, a.Logs[0])), "listening")
+		}
+	}
+	r.proofrig(0, "audit", filepath.Join(home, "state/runs", second.ID))
+	shown, _ := r.proofrig(0, "show", second.ID)
+	contains(t, shown, "reused    3 of the base's 10 attempts")
+	contains(t, r.read(filepath.Join(home, "state/runs", second.ID, "report.html")), "reused from run <code>"+first.ID)
+	if kept := r.sh("cat " + home + "/cache/*/base/entry*/value.json"); !strings.Contains(kept, "GET /login") || strings.Contains(kept, "made-up-cookie") {
+		t.Errorf("the cache has a cookie, or lacks its step: %s", kept)
+	}
+
+	// Another base, or other trusted files, are another matter.
+	r.sh("git stash -q && git switch -q main && echo more >MORE && git add MORE && git commit -qm more && git switch -q change && git merge -q main && git stash pop -q")
+	r.verify("verified").reused()
+	r.verify("verified").reused("plain", "proved", "secret")
+	r.replace("proofrig.yaml", "port: 8080", "port: 8081")
+	r.proofrig(0, "approve", "--yes")
+	r.verify("verified").reused()
+}
+
+func TestAKnownBaseIsStartedOnlyWhenItMustBe(t *testing.T) {
+	t.Parallel()
+	r := newRepo(t, priced(400), files{
+		"proofrig.yaml": api + "  db: {use: postgres, migrations: db, seed: [proof/seed/rows.sql]}\n", "db/1.sql": "create table t (n int);",
+		"proof/seed/rows.sql": "insert into t (n) values (1);", "note.sh": "echo old",
+		"proof/note.yaml": contract(map[string]string{"note": "- {http: GET /note, expect: status == 200}"}),
+	})
+	base := func(res result) record.Revision { return res.Revisions[1] }
+	first := r.verify("verified")
+	second := r.verify("verified").reused("note", "price")
+	if base(first).Reused != "" || base(second).Reused != first.ID || second.Cleanup.Started*2 > first.Cleanup.Started {
+		t.Errorf("the base is from %q and then %q, with %d and then %d sandboxes", base(first).Reused, base(second).Reused, first.Cleanup.Started, second.Cleanup.Started)
+	}
+
+	r.write(files{"price.sh": "echo 1"})
+	r.verify("failed").criteria("note passed held", "price failed broken")
+
+	r.write(files{"price.sh": "echo 400", "note.sh": "echo new"})
+	contains(t, asJSON(r.verify("verified").reused("note", "price").Review), `body was \"old\", and is \"new\"`)
+
+	r.write(files{"note.sh": "echo old", "db/2.sql": "alter table t add m int not null;", "db/3.sql": "alter table t alter m drop not null;"})
+	r.verify("failed").reused("note", "price").finding("", "contains null values")
+}
+
+func TestAProposedCriterionLeavesNoExcuseForALaterRun(t *testing.T) {
+	t.Parallel()
+	const call = "getent hosts tracker.example >/dev/null || true"
+	r := newRepo(t, priced(400))
+	r.write(files{"proof/new.yaml": contract(map[string]string{"new": "- {run: '" + call + "', expect: exit == 0}"})})
+	r.verify("needs_review")
+	r.must(os.Remove(filepath.Join(r.dir, "proof/new.yaml")))
+	r.write(files{"price.sh": call + "; echo 400"})
+	r.verify("needs_review").reused("price").review(record.EgressDenied)
+}
+
+// Each of these services notes in a shared folder that it has started in a fork.
+func lazyApp() files {
+	set := files{"proofrig.yaml": "version: 1\ntools: [fixture]\nservices:\n"}
+	for i, service := range []string{"api: {", "wiki: {lazy: true, needs: [index], ", "index: {lazy: true, ", "auth: {lazy: true, "} {
+		name, _, _ := strings.Cut(service, ":")
+		set["proofrig.yaml"] += fmt.Sprintf("  %srun: sh start.sh %s, port: %d, volumes: {marks: /marks}, ready: {timeout: 20s}}\n", service, name, 8080+i)
+	}
+	set["proofrig.yaml"] += "  gateway: {run: [fixture], port: 9000, needs: [auth]}\nsetup: [{service: api, run: 'rm /marks/*; touch /marks/.forked'}]\n"
+	set["start.sh"] = "touch /marks/$1; exec fixture"
+	set["started.sh"], set["call.sh"] = "echo $(ls /marks)", `bash -c 'exec 3<>/dev/tcp/wiki/8081; printf "GET /started HTTP/1.0\r\n\r\n" >&3; tail -1 <&3' || true`
+	return set
+}
+
+func TestALazyServiceStartsOnlyWhenItIsNeeded(t *testing.T) {
+	t.Parallel()
+	started := func(want string) string {
+		return fmt.Sprintf("- {service: api, http: GET /started, expect: 'body == %q'}\n", want)
+	}
+	judged(t, lazyApp(), map[string]string{
+		"unneeded": started("api auth"),
+		"named":    started("api auth index wiki") + "- {service: wiki, http: GET /started, expect: status == 200}",
+		"called":   started("api auth") + "- {service: api, http: GET /call, expect: 'body == \"api auth index wiki\"'}",
+		"stopped":  "- stop: wiki\n- {service: api, http: GET /call, expect: 'body == \"\"'}",
+	})
+
+	// The app may swallow the error, and the criterion fails all the same.
+	app := lazyApp()
+	app["start.sh"] = "if [ $1 = index ] && [ -e /marks/.forked ]; then echo the last words; exit 3; fi\n" + app["start.sh"]
+	judged(t, app, map[string]string{
+		"unneeded": started("api auth"),
+		"called":   "- {service: api, http: GET /call, expect: status == 200}\n# fails: exited with code 3 before it was ready",
+	})
+
+	r := newRepo(t, files{"proofrig.yaml": api + "  worker: {run: [fixture], lazy: true}\n"})
+	stdout, stderr := r.proofrig(2, "lint")
+	contains(t, stdout+stderr, "proofrig.yaml:5", "has no port")
+}
