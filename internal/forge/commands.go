@@ -22,6 +22,8 @@ const (
 	reviewIDLength = 32
 	// maxAsked bounds the requests that a crowd of commenters can cause.
 	maxAsked = 100
+	// maxCommands bounds the ids of one comment.
+	maxCommands = 500
 )
 
 // A Command is one id that a comment accepts or allows.
@@ -106,6 +108,9 @@ func parseCommands(body string) (commands []Command) {
 				c.Refused = "it could be quoted text; start a new comment with it"
 			}
 			commands = append(commands, c)
+		}
+		if len(commands) > maxCommands {
+			return []Command{{Verb: commands[0].Verb, Refused: fmt.Sprintf("a comment takes up to %d ids; write several", maxCommands)}}
 		}
 		prose := len(found) == 0 && strings.TrimSpace(line) != ""
 		if prose && !inParagraph {

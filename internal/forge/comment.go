@@ -3,6 +3,7 @@ package forge
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 )
 
@@ -18,7 +19,7 @@ const markerStart = "<!-- proofrig: "
 // crash at any point cannot lead to a second one that stays.
 func Announce(ctx context.Context, f Forge, pull Pull, comments []Comment, name, body string) error {
 	marker := markerStart + name + " -->"
-	body = marker + "\n" + strings.TrimSpace(body)
+	body = fit(marker + "\n" + strings.TrimSpace(body))
 	found := false
 	for _, comment := range comments {
 		var err error
@@ -27,7 +28,7 @@ func Announce(ctx context.Context, f Forge, pull Pull, comments []Comment, name,
 			continue
 		case found:
 			err = f.DeleteComment(ctx, pull, comment.ID)
-		case strings.TrimSpace(strings.ReplaceAll(comment.Body, "\r\n", "\n")) != body:
+		case !slices.Equal(strings.Fields(comment.Body), strings.Fields(body)): // line ends and indentation change on the way
 			err = f.EditComment(ctx, pull, comment.ID, body)
 		}
 		if err != nil && !errors.Is(err, ErrNotFound) {
@@ -39,4 +40,13 @@ func Announce(ctx context.Context, f Forge, pull Pull, comments []Comment, name,
 		return nil
 	}
 	return f.AddComment(ctx, pull, body)
+}
+
+// fit keeps to the most that GitHub takes. A refused comment would leave an earlier verdict on show.
+func fit(body string) string {
+	const most, ending = 65_536, "\n\n… (cut to fit a comment)"
+	if len(body) <= most {
+		return body
+	}
+	return strings.ToValidUTF8(body[:most-len(ending)], "") + ending
 }

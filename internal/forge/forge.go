@@ -6,6 +6,7 @@ package forge
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 )
@@ -135,6 +136,14 @@ type Event struct {
 // IsCommit reports whether text is the full id of a git object.
 func IsCommit(text string) bool {
 	return (len(text) == 40 || len(text) == 64) && isHex(text)
+}
+
+// CheckCommit is IsCommit as an error.
+func CheckCommit(text string) error {
+	if !IsCommit(text) {
+		return fmt.Errorf("%q is not the full id of a commit", text)
+	}
+	return nil
 }
 
 func isHex(text string) bool { return strings.Trim(text, "0123456789abcdef") == "" }

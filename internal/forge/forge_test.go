@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"pgregory.net/rapid"
 
@@ -187,4 +188,54 @@ func TestSignature(t *testing.T) {
 			t.Errorf("%q passed", wrong)
 		}
 	}
+}
+
+func TestACommentThatTheForgeRespacedIsLeftAlone(t *testing.T) {
+	b := &board{comments: []Comment{{ID: 1, Mine: true, Body: markerStart + "proofrig -->\r\nthe app said\r\n /merge"}}}
+	if err := Announce(t.Context(), b, Pull{}, b.comments, "proofrig", "the app said\n/merge\n"); err != nil || b.writes != 0 {
+		t.Errorf("%d writes, %v", b.writes, err)
+	}
+}
+
+func TestALongCommentIsCut(t *testing.T) {
+	b := new(board)
+	for range 2 {
+		if err := Announce(t.Context(), b, Pull{}, b.comments, "proofrig", strings.Repeat("€", 70_000)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if body := b.comments[0].Body; b.writes != 1 || len(body) > 65_536 || !utf8.ValidString(body) {
+		t.Errorf("%d writes, of %d bytes", b.writes, len(body))
+	}
+}
+
+func TestACommentOfTooManyIdsIsRefusedWhole(t *testing.T) {
+	for count, want := range map[int]int{maxCommands: maxCommands, maxCommands + 1: 1} {
+		all := parseCommands("/proofrig accept" + strings.Repeat(" "+strings.Repeat("a", 32), count))
+		if len(all) != want || (all[0].Refused != "") != (want == 1) {
+			t.Errorf("%d ids gave %d commands, the first %+v", count, len(all), all[0])
+		}
+	}
+}
+
+// What counts is an id that the comment spells out, and nothing counts once it is quoted.
+func FuzzCommands(f *testing.F) {
+	accept := "/proofrig accept " + strings.Repeat("a", 32)
+	for _, seed := range []string{accept, "Fine.\r\n\r\n" + accept + ", as agreed", "`a`\n/proofrig allow " + strings.Repeat("C", 40), "```\n" + accept, "-->\n" + accept} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, body string) {
+		all := parseCommands(body)
+		for _, c := range all {
+			wellFormed := c.Verb == Accept && IsReviewID(c.ID) || c.Verb == Allow && IsCommit(c.ID)
+			if c.Refused == "" && (!wellFormed || !strings.Contains(strings.ToLower(body), c.ID)) || len(all) > maxCommands {
+				t.Fatalf("%+v, of %d", c, len(all))
+			}
+		}
+		for _, quoted := range []string{"> " + strings.ReplaceAll(body, "\n", "\n> "), "```\n" + body, "<!--\n" + body, "No.\n\nFrom: a\n\n" + body, markerStart + body} {
+			if all := Commands(parseCommands(quoted)); len(all.Counted(Accept))+len(all.Counted(Allow)) > 0 {
+				t.Fatalf("%q gave %+v", quoted, all)
+			}
+		}
+	})
 }

@@ -25,6 +25,12 @@ func AcceptHint(r *record.Record) string {
 	return "\nA maintainer other than the author can clear review items with a comment that starts:\n\n```\n/proofrig accept " + strings.Join(ids, " ") + "\n```\n"
 }
 
+// BehindHint takes the place of AcceptHint while the target has newer proof files than the branch.
+func BehindHint(target string) string {
+	return "\nThe proof files on " + report.Escape(target, 200) + " have changed since this branch left it, so the branch seems to undo that. " +
+		"Merge or rebase; until then no acceptance counts.\n"
+}
+
 // Refusals is the part of a comment that says why the latest commands that did not
 // count did not. It is empty if all did, at once or when someone gave them again.
 func (all Commands) Refusals() string {

@@ -137,6 +137,8 @@ func (s *Server) gitlab() map[string]route {
 		switch {
 		case added.State == "":
 			return http.StatusBadRequest, object{"error": "state does not have a valid value"}
+		case len(added.URL) > 255:
+			return http.StatusBadRequest, object{"message": object{"target_url": []string{"is too long (maximum is 255 characters)"}}}
 		case added.State == forge.Pending && len(all) > 0 && all[len(all)-1].Context == added.Context && all[len(all)-1].State == forge.Pending:
 			return http.StatusBadRequest, object{"message": `Cannot transition status via :enqueue from :pending (Reason(s): Status cannot transition via "enqueue")`}
 		}

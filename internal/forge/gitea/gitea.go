@@ -19,11 +19,11 @@ import (
 
 // Gitea implements forge.Forge.
 type Gitea struct {
-	api    *rest.Client
+	rest.Issues
 	config forge.Config
-	// repo is the API's path of the repository, and clone its address for git.
-	repo, clone string
-	self        atomic.Int64
+	// clone is its address for git.
+	clone string
+	self  atomic.Int64
 }
 
 // New makes no request. Gitea may be served below a path of its host.
@@ -38,8 +38,8 @@ func New(config forge.Config) (*Gitea, error) {
 		config.API = origin + root + "api/v1"
 	}
 	return &Gitea{
-		api: rest.New(config.API, http.Header{"Authorization": {"token " + config.Token}}), config: config,
-		repo: "/repos/" + owner + "/" + name, clone: origin + "/" + full + ".git",
+		Issues: rest.Issues{API: rest.New(config.API, http.Header{"Authorization": {"token " + config.Token}}), Repo: "/repos/" + owner + "/" + name},
+		config: config, clone: origin + "/" + full + ".git",
 	}, nil
 }
 
@@ -87,7 +87,7 @@ func (p pullRequest) convert() forge.Pull {
 
 // Pulls is for forge.Forge.
 func (g *Gitea) Pulls(ctx context.Context) (pulls []forge.Pull, err error) {
-	listed, err := rest.List[pullRequest](ctx, g.api, g.repo+"/pulls?state=open&sort=oldest&limit=50")
+	listed, err := rest.List[pullRequest](ctx, g.API, g.Repo+"/pulls?state=open&sort=oldest&limit=50")
 	for _, p := range listed {
 		pulls = append(pulls, p.convert())
 	}
@@ -96,7 +96,7 @@ func (g *Gitea) Pulls(ctx context.Context) (pulls []forge.Pull, err error) {
 
 // Pull is for forge.Forge.
 func (g *Gitea) Pull(ctx context.Context, id string) (forge.Pull, error) {
-	p, err := rest.Get[pullRequest](ctx, g.api, g.repo+"/pulls/"+url.PathEscape(id))
+	p, err := rest.Get[pullRequest](ctx, g.API, g.Repo+"/pulls/"+url.PathEscape(id))
 	return p.convert(), err
 }
 
@@ -113,34 +113,19 @@ type comment struct {
 // Comments is for forge.Forge.
 func (g *Gitea) Comments(ctx context.Context, pull forge.Pull) (comments []forge.Comment, err error) {
 	if g.self.Load() == 0 {
-		self, err := rest.Get[forge.User](ctx, g.api, "/user")
+		self, err := rest.Get[forge.User](ctx, g.API, "/user")
 		if err != nil {
 			return nil, err
 		}
 		g.self.Store(self.ID)
 	}
-	listed, err := rest.List[comment](ctx, g.api, g.repo+"/issues/"+url.PathEscape(pull.ID)+"/comments")
+	listed, err := rest.List[comment](ctx, g.API, g.CommentsOf(pull))
 	for _, c := range listed {
 		if c.OriginalAuthor == "" {
-			comments = append(comments, forge.Comment{ID: c.ID, Author: c.User, Body: c.Body, Edited: !c.Updated.Equal(c.Created), Mine: c.User.ID == g.self.Load()})
+			comments = append(comments, forge.Comment{ID: c.ID, Author: c.User, Body: c.Body, Edited: c.Created.IsZero() || !c.Updated.Equal(c.Created), Mine: c.User.ID == g.self.Load()})
 		}
 	}
 	return comments, err
-}
-
-// AddComment is for forge.Forge.
-func (g *Gitea) AddComment(ctx context.Context, pull forge.Pull, body string) error {
-	return rest.Send(ctx, g.api, http.MethodPost, g.repo+"/issues/"+url.PathEscape(pull.ID)+"/comments", map[string]string{"body": body})
-}
-
-// EditComment is for forge.Forge.
-func (g *Gitea) EditComment(ctx context.Context, _ forge.Pull, comment int64, body string) error {
-	return rest.Send(ctx, g.api, http.MethodPatch, fmt.Sprint(g.repo, "/issues/comments/", comment), map[string]string{"body": body})
-}
-
-// DeleteComment is for forge.Forge.
-func (g *Gitea) DeleteComment(ctx context.Context, _ forge.Pull, comment int64) error {
-	return rest.Delete(ctx, g.api, fmt.Sprint(g.repo, "/issues/comments/", comment))
 }
 
 type status struct {
@@ -153,7 +138,7 @@ type status struct {
 
 // Statuses is for forge.Forge.
 func (g *Gitea) Statuses(ctx context.Context, pull forge.Pull) (latest []forge.Status, err error) {
-	listed, err := rest.List[status](ctx, g.api, g.repo+"/statuses/"+url.PathEscape(pull.Head)+"?sort=highestindex&limit=50")
+	listed, err := rest.List[status](ctx, g.API, g.Repo+"/statuses/"+url.PathEscape(pull.Head)+"?sort=highestindex&limit=50")
 	slices.SortFunc(listed, func(a, b status) int { return int(b.ID - a.ID) })
 	for _, s := range listed {
 		if !slices.ContainsFunc(latest, func(newer forge.Status) bool { return newer.Context == s.Context }) {
@@ -165,10 +150,10 @@ func (g *Gitea) Statuses(ctx context.Context, pull forge.Pull) (latest []forge.S
 
 // SetStatus is for forge.Forge.
 func (g *Gitea) SetStatus(ctx context.Context, pull forge.Pull, s forge.Status) error {
-	if !forge.IsCommit(pull.Head) { // Gitea would take the name of a branch
-		return fmt.Errorf("%q is not the full id of a commit", pull.Head)
+	if err := forge.CheckCommit(pull.Head); err != nil { // Gitea would take the name of a branch
+		return err
 	}
-	return rest.Send(ctx, g.api, http.MethodPost, g.repo+"/statuses/"+pull.Head,
+	return rest.Send(ctx, g.API, http.MethodPost, g.Repo+"/statuses/"+pull.Head,
 		map[string]string{"context": s.Context, "state": string(s.State), "description": s.Description, "target_url": s.URL})
 }
 
@@ -177,7 +162,7 @@ func (g *Gitea) Maintainer(ctx context.Context, user forge.User) (bool, error) {
 	access, err := rest.Get[struct {
 		Permission string     `json:"permission"`
 		User       forge.User `json:"user"`
-	}](ctx, g.api, g.repo+"/collaborators/"+url.PathEscape(user.Login)+"/permission")
+	}](ctx, g.API, g.Repo+"/collaborators/"+url.PathEscape(user.Login)+"/permission")
 	if refused, ok := errors.AsType[*rest.Error](err); ok && refused.Status == http.StatusForbidden {
 		return false, fmt.Errorf("%w: its account must be an administrator of the repository", err)
 	}

@@ -20,10 +20,10 @@ import (
 
 // GitHub implements forge.Forge.
 type GitHub struct {
-	api    *rest.Client
+	rest.Issues
 	config forge.Config
-	// repo is the API's path of the repository, and clone its address for git.
-	repo, clone string
+	// clone is its address for git.
+	clone string
 	// self is the id of the token's account, once that is known, or else app.
 	self atomic.Int64
 }
@@ -44,7 +44,7 @@ func New(config forge.Config) (*GitHub, error) {
 		config.API = apiOf(origin)
 	}
 	header := http.Header{"Authorization": {"Bearer " + config.Token}, "Accept": {"application/vnd.github+json"}, "X-Github-Api-Version": {"2022-11-28"}}
-	return &GitHub{api: rest.New(config.API, header), config: config, repo: "/repos/" + path, clone: origin + "/" + path + ".git"}, nil
+	return &GitHub{Issues: rest.Issues{API: rest.New(config.API, header), Repo: "/repos/" + path}, config: config, clone: origin + "/" + path + ".git"}, nil
 }
 
 func apiOf(origin string) string {
@@ -97,7 +97,7 @@ func (p pullRequest) convert() forge.Pull {
 
 // Pulls is for forge.Forge. The oldest come first, so that a new one moves none to another page.
 func (g *GitHub) Pulls(ctx context.Context) (pulls []forge.Pull, err error) {
-	listed, err := rest.List[pullRequest](ctx, g.api, g.repo+"/pulls?state=open&sort=created&direction=asc&per_page=100")
+	listed, err := rest.List[pullRequest](ctx, g.API, g.Repo+"/pulls?state=open&sort=created&direction=asc&per_page=100")
 	for _, p := range listed {
 		pulls = append(pulls, p.convert())
 	}
@@ -106,7 +106,7 @@ func (g *GitHub) Pulls(ctx context.Context) (pulls []forge.Pull, err error) {
 
 // Pull is for forge.Forge.
 func (g *GitHub) Pull(ctx context.Context, id string) (forge.Pull, error) {
-	p, err := rest.Get[pullRequest](ctx, g.api, g.repo+"/pulls/"+url.PathEscape(id))
+	p, err := rest.Get[pullRequest](ctx, g.API, g.Repo+"/pulls/"+url.PathEscape(id))
 	return p.convert(), err
 }
 
@@ -127,7 +127,7 @@ func (g *GitHub) whoAmI(ctx context.Context) (int64, error) {
 	if self := g.self.Load(); self != 0 {
 		return self, nil
 	}
-	self, err := rest.Get[forge.User](ctx, g.api, "/user")
+	self, err := rest.Get[forge.User](ctx, g.API, "/user")
 	if refused, ok := errors.AsType[*rest.Error](err); ok && refused.Status == http.StatusForbidden && strings.Contains(refused.Body, "by integration") {
 		self.ID, err = app, nil
 	}
@@ -141,7 +141,7 @@ func (g *GitHub) Comments(ctx context.Context, pull forge.Pull) (comments []forg
 	if err != nil {
 		return nil, err
 	}
-	listed, err := rest.List[comment](ctx, g.api, g.repo+"/issues/"+url.PathEscape(pull.ID)+"/comments?per_page=100")
+	listed, err := rest.List[comment](ctx, g.API, g.CommentsOf(pull)+"?per_page=100")
 	for _, c := range listed {
 		comments = append(comments, forge.Comment{
 			ID: c.ID, Author: c.User.User, Body: c.Body, Edited: c.Created.IsZero() || !c.Updated.Equal(c.Created),
@@ -149,21 +149,6 @@ func (g *GitHub) Comments(ctx context.Context, pull forge.Pull) (comments []forg
 		})
 	}
 	return comments, err
-}
-
-// AddComment is for forge.Forge.
-func (g *GitHub) AddComment(ctx context.Context, pull forge.Pull, body string) error {
-	return rest.Send(ctx, g.api, http.MethodPost, g.repo+"/issues/"+url.PathEscape(pull.ID)+"/comments", map[string]string{"body": body})
-}
-
-// EditComment is for forge.Forge.
-func (g *GitHub) EditComment(ctx context.Context, _ forge.Pull, comment int64, body string) error {
-	return rest.Send(ctx, g.api, http.MethodPatch, fmt.Sprint(g.repo, "/issues/comments/", comment), map[string]string{"body": body})
-}
-
-// DeleteComment is for forge.Forge.
-func (g *GitHub) DeleteComment(ctx context.Context, _ forge.Pull, comment int64) error {
-	return rest.Delete(ctx, g.api, fmt.Sprint(g.repo, "/issues/comments/", comment))
 }
 
 // A status has the fields of forge.Status, in its order.
@@ -176,7 +161,7 @@ type status struct {
 
 // Statuses is for forge.Forge. GitHub lists the newest first.
 func (g *GitHub) Statuses(ctx context.Context, pull forge.Pull) (latest []forge.Status, err error) {
-	listed, err := rest.List[status](ctx, g.api, g.repo+"/commits/"+url.PathEscape(pull.Head)+"/statuses?per_page=100")
+	listed, err := rest.List[status](ctx, g.API, g.Repo+"/commits/"+url.PathEscape(pull.Head)+"/statuses?per_page=100")
 	for _, s := range listed {
 		if !slices.ContainsFunc(latest, func(newer forge.Status) bool { return strings.EqualFold(newer.Context, s.Context) }) {
 			latest = append(latest, forge.Status(s))
@@ -187,10 +172,10 @@ func (g *GitHub) Statuses(ctx context.Context, pull forge.Pull) (latest []forge.
 
 // SetStatus is for forge.Forge.
 func (g *GitHub) SetStatus(ctx context.Context, pull forge.Pull, s forge.Status) error {
-	if !forge.IsCommit(pull.Head) {
-		return fmt.Errorf("%q is not the full id of a commit", pull.Head)
+	if err := forge.CheckCommit(pull.Head); err != nil {
+		return err
 	}
-	return rest.Send(ctx, g.api, http.MethodPost, g.repo+"/statuses/"+pull.Head, status(s))
+	return rest.Send(ctx, g.API, http.MethodPost, g.Repo+"/statuses/"+pull.Head, status(s))
 }
 
 // Maintainer is for forge.Forge. GitHub gives the role maintain as write, and triage as read.
@@ -201,7 +186,7 @@ func (g *GitHub) Maintainer(ctx context.Context, user forge.User) (bool, error) 
 	access, err := rest.Get[struct {
 		Permission string     `json:"permission"`
 		User       forge.User `json:"user"`
-	}](ctx, g.api, g.repo+"/collaborators/"+url.PathEscape(user.Login)+"/permission")
+	}](ctx, g.API, g.Repo+"/collaborators/"+url.PathEscape(user.Login)+"/permission")
 	if errors.Is(err, forge.ErrNotFound) {
 		return false, nil
 	}

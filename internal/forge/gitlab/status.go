@@ -15,6 +15,8 @@ import (
 	"proofrig/internal/forge/rest"
 )
 
+const longestURL = 255
+
 // A pipeline is where a status goes. With no ID, GitLab finds or makes one for Ref.
 type pipeline struct {
 	ID      int64  `json:"id"`
@@ -26,8 +28,8 @@ type pipeline struct {
 // gate returns the pipeline that a merge waits for, and the API's path of its project.
 // A commit can have several, and a failure in any other would stop nothing.
 func (g *GitLab) gate(ctx context.Context, pull forge.Pull) (project string, _ pipeline, err error) {
-	if !forge.IsCommit(pull.Head) {
-		return "", pipeline{}, fmt.Errorf("%q is not the full id of a commit", pull.Head)
+	if err := forge.CheckCommit(pull.Head); err != nil {
+		return "", pipeline{}, err
 	}
 	m, err := rest.Get[mergeRequest](ctx, g.api, g.request(pull.ID))
 	if m.Pipeline.SHA != pull.Head {
@@ -73,6 +75,9 @@ func (g *GitLab) SetStatus(ctx context.Context, pull forge.Pull, s forge.Status)
 	project, in, err := g.gate(ctx, pull)
 	if err != nil {
 		return err
+	}
+	if len(s.URL) > longestURL { // GitLab would refuse the status, and leave the earlier one standing
+		s.URL = ""
 	}
 	state := cmp.Or(map[forge.State]string{forge.Pending: "pending", forge.Success: "success"}[s.State], "failed")
 	err = rest.Send(ctx, g.api, http.MethodPost, project+"/statuses/"+pull.Head, struct {

@@ -102,8 +102,8 @@ func (m *Mirror) Tip(ctx context.Context, branch string, since time.Time) (strin
 // Keep makes sure that a commit is here and stays, whatever becomes of its branch.
 // ref is where to look for it if the remote will not serve it by its id.
 func (m *Mirror) Keep(ctx context.Context, commit, ref string) error {
-	if !forge.IsCommit(commit) {
-		return fmt.Errorf("%q is not the full id of a commit", commit)
+	if err := forge.CheckCommit(commit); err != nil {
+		return err
 	}
 	kept := "refs/proofrig/kept/" + commit
 	if _, err := os.Stat(filepath.Join(m.Dir, ".git", kept)); err == nil {

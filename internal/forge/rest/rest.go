@@ -110,27 +110,16 @@ func List[T any](ctx context.Context, c *Client, path string) (all []T, err erro
 			return nil, err
 		}
 		all = append(all, page...)
-		query, more := nextQuery(header)
+		query, more, err := nextQuery(strings.Join(header.Values("Link"), ","))
+		if err != nil {
+			return nil, fmt.Errorf("GET %s: %w", path, err)
+		}
 		if !more { // an empty page is no end: GitLab takes out what the token may not see after paging
 			return all, nil
 		}
 		path = resource + "?" + query
 	}
 	return nil, fmt.Errorf("GET %s: the list goes past the limit of %d pages", resource, maxPages)
-}
-
-// nextQuery takes only the query of the next page's address. Behind a proxy a forge
-// often names another host there, and the token must not follow.
-func nextQuery(header http.Header) (query string, found bool) {
-	for link := range strings.SplitSeq(strings.Join(header.Values("Link"), ","), "<") {
-		address, parameters, _ := strings.Cut(link, ">")
-		for parameter := range strings.SplitSeq(strings.NewReplacer(`"`, "", " ", "", ",", "").Replace(parameters), ";") {
-			if next, err := url.Parse(address); err == nil && strings.EqualFold(parameter, "rel=next") {
-				return next.RawQuery, true
-			}
-		}
-	}
-	return "", false
 }
 
 // Send writes body as JSON, with POST, PUT or PATCH.

@@ -181,7 +181,7 @@ func (c *Control) comment(s Standing, r *record.Record) string {
 	case s.Plan.Unallowed:
 		text += "\nA maintainer who has read it can let it run, without secrets, with a comment:\n\n```\n/proofrig allow " + s.Head + "\n```\n"
 	case s.Plan.Behind:
-		text += fmt.Sprintf("\nThe proof files on %s have changed since this branch left it, so the branch seems to undo that. Merge or rebase; until then no acceptance counts.\n", report.Escape(s.Target, 200))
+		text += forge.BehindHint(s.Target)
 	case r != nil:
 		text += forge.AcceptHint(r)
 	}
