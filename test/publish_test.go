@@ -268,3 +268,19 @@ func TestPublishRefuses(t *testing.T) {
 	_, stderr := app.proofrig(3, with("--accepted")...)
 	contains(t, stderr, "check that the token is right")
 }
+
+func TestPublishCountsNoAcceptanceWhileTheBranchIsBehind(t *testing.T) {
+	t.Parallel()
+	p := propose(t, forgetest.GitHub(t), priced(400))
+	p.sh("git switch -q main; sed 's/id: price/id: dearer/; s/400/500/' proof/price.yaml >proof/more.yaml; git add -A; git commit -qm rule; git switch -q change")
+	p.write(files{"README": "a change"})
+	p.push()
+	where := []string{"publish", "--forge=github", "--repo=" + p.forge.URL + "/team/shop", "--pull=7"}
+	ids := p.verify("failed", "--trust=main").ids()
+	p.forge.Say(forgetest.Maintainer, "/proofrig accept "+ids)
+	p.verify("verified", "--trust=main", "--accept="+ids)
+	p.refuses("no acceptance counts", where...)
+	p.shown("")
+	p.proofrig(1, append(where, "--verify")...)
+	contains(t, p.shown(forge.Failure), "Merge or rebase")
+}

@@ -114,32 +114,33 @@ func (p *Publisher) Publish(ctx context.Context, r *record.Record) (Result, erro
 	if err := p.checkTrust(ctx, r, tip); err != nil {
 		return Result{}, err
 	}
-	hint, err := p.hint(ctx, r, tip)
+	newer, err := p.moved(ctx, r.Trust.Files, r.Environment.Base.Commit, tip)
 	if err != nil {
 		return Result{}, err
 	}
-	body := report.Markdown(r) + hint
+	// To accept would take the target's newer rules out of the run, though the merge would keep them.
+	if newer != "" && len(r.Trust.Accepted) > 0 {
+		return Result{}, refuse("%s has changed on %s since the branch left it, so no acceptance counts; merge or rebase", newer, p.pull.Target)
+	}
+	body := report.Markdown(r) + p.hint(r, newer != "")
 	if p.Job.URL != "" {
 		body += "\n[The report and the signed evidence](<" + p.Job.URL + ">)\n"
 	}
 	return p.say(ctx, Result{Run: r.ID, Verdict: r.Verdict, Summary: r.Summary}, body, status)
 }
 
-// hint says what to do about open review items. It invites no one to accept the loss of a rule that is only newer than the branch.
-func (p *Publisher) hint(ctx context.Context, r *record.Record, tip string) (string, error) {
-	accept := forge.AcceptHint(r)
-	if accept == "" {
-		return "", nil
-	}
-	switch file, err := p.moved(ctx, r, r.Environment.Base.Commit, tip); {
-	case err != nil:
-		return "", err
-	case file != "":
-		return "\nThe proof files on " + report.Escape(p.pull.Target, 200) + " have changed since this branch left it, so the branch seems to undo that. Merge or rebase.\n", nil
+// hint says what to do about open review items.
+func (p *Publisher) hint(r *record.Record, behind bool) string {
+	switch accept := forge.AcceptHint(r); {
+	case accept == "":
+		return ""
+	case behind:
+		return forge.BehindHint(p.pull.Target)
 	case p.Job.Kind == "gitlab":
-		return accept + "\nThen run the job again, as a comment starts no pipeline.\n", nil
+		return accept + "\nThen run the job again, as a comment starts no pipeline.\n"
+	default:
+		return accept
 	}
-	return accept, nil
 }
 
 // say tries every place, so that a token that may not comment still leaves a summary.

@@ -65,7 +65,7 @@ func (p *Publisher) checkTrust(ctx context.Context, r *record.Record, tip string
 	if err := p.checkBase(ctx, base, tip); err != nil {
 		return err
 	}
-	file, err := p.moved(ctx, r, trusted, tip)
+	file, err := p.moved(ctx, r.Trust.Files, trusted, tip)
 	if file != "" {
 		return refuse("%s has changed on %s since the run's proof files; fetch, and verify again with --trust %s", file, p.pull.Target, target)
 	}
@@ -88,7 +88,8 @@ func (p *Publisher) checkBase(ctx context.Context, base, tip string) error {
 }
 
 // moved names a proof file that differs between two commits, or leads to one that does.
-func (p *Publisher) moved(ctx context.Context, r *record.Record, from, to string) (string, error) {
+// used has those of a run, some of which may lie outside the usual places.
+func (p *Publisher) moved(ctx context.Context, used map[string]string, from, to string) (string, error) {
 	then, err := p.tree(ctx, from)
 	if err != nil {
 		return "", err
@@ -97,8 +98,8 @@ func (p *Publisher) moved(ctx context.Context, r *record.Record, from, to string
 	if err != nil {
 		return "", err
 	}
-	files, folder := []string{r.Trust.Manifest}, path.Join(p.Folder, spec.ProofDir)
-	for file := range r.Trust.Files {
+	files, folder := []string{p.manifest()}, path.Join(p.Folder, spec.ProofDir)
+	for file := range used {
 		files = append(files, file)
 	}
 	for _, tree := range []*source.Tree{then, now} {

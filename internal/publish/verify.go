@@ -104,6 +104,11 @@ func (p *Publisher) prepare(ctx context.Context) (Run, error) {
 	if run.Base, err = p.copy.MergeBase(ctx, tip, run.Head); err != nil {
 		return run, err
 	}
+	if newer, err := p.moved(ctx, nil, run.Base, tip); err != nil {
+		return run, err
+	} else if newer != "" { // see Publish
+		run.Accept = nil
+	}
 	tree, err := p.tree(ctx, tip)
 	if err != nil {
 		return run, err
