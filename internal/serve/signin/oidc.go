@@ -114,6 +114,9 @@ func (p *Provider) Finish(ctx context.Context, memo string, answer url.Values) (
 	if answer.Has("error") {
 		return who, "", fmt.Errorf("the provider said %.200q", cmp.Or(answer.Get("error_description"), answer.Get("error")))
 	}
+	if answer.Has("iss") && answer.Get("iss") != p.config.Issuer { // RFC 9207
+		return who, "", fmt.Errorf("the answer is from another provider, %.200q", answer.Get("iss"))
+	}
 	provider, client, err := p.discover(ctx)
 	if err != nil {
 		return who, "", err
@@ -135,22 +138,39 @@ func (p *Provider) Finish(ctx context.Context, memo string, answer url.Values) (
 	if err := id.Claims(&signed); err != nil {
 		return who, "", err
 	}
-	return p.person(id.Subject, supplement(ctx, provider, token, id.Subject, signed)), a.Next, nil
+	// The verifier asks only that this client be among the audience.
+	if party := signed.text("azp"); party != p.config.ClientID && (party != "" || len(id.Audience) > 1) {
+		return who, "", errors.New("the provider's token was issued to another client")
+	}
+	all, err := supplement(ctx, provider, token, id.Subject, signed)
+	// With fewer claims a person has no higher a role, but without their login they could accept their own change.
+	if err != nil && signed.text(p.config.LoginClaim) == "" {
+		return who, "", fmt.Errorf("the token has no %s, and the provider's userinfo cannot be read: %w", p.config.LoginClaim, err)
+	}
+	return p.person(id.Subject, all), a.Next, nil
 }
 
-// supplement adds the claims that many providers leave out of the token. If they cannot
-// be had, the person has fewer, and so no higher a role.
-func supplement(ctx context.Context, provider *oidc.Provider, token *oauth2.Token, subject string, signed claims) claims {
-	all := claims{}
-	info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(token))
-	if err != nil || info.Subject != subject || info.Claims(&all) != nil || all == nil {
-		return signed
+// supplement adds the claims that many providers leave out of the token. With an error, it returns the token's own.
+func supplement(ctx context.Context, provider *oidc.Provider, token *oauth2.Token, subject string, signed claims) (claims, error) {
+	if provider.UserInfoEndpoint() == "" {
+		return signed, nil
 	}
-	if signed["email"] != nil && !slices.Equal(signed.texts("email"), all.texts("email")) {
-		delete(all, "email_verified") // it speaks of the other address
+	info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(token))
+	if err != nil {
+		return signed, err
+	}
+	all := claims{}
+	if info.Subject != subject || info.Claims(&all) != nil {
+		return signed, errors.New("it is not about this person")
+	}
+	// Each email_verified speaks of the address beside it.
+	if signed["email"] == nil {
+		delete(signed, "email_verified")
+	} else if !slices.Equal(signed.texts("email"), all.texts("email")) {
+		delete(all, "email_verified")
 	}
 	maps.Copy(all, signed)
-	return all
+	return all, nil
 }
 
 type claims map[string]json.RawMessage
