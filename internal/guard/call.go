@@ -146,12 +146,10 @@ func readArguments(call Call) (*expr.Map, error) {
 		return nil, errors.New("the call names no tool")
 	case len(call.Arguments) == 0:
 		return new(expr.Map), nil
-	case len(call.Arguments) > MaxMessage:
-		return nil, fmt.Errorf("the arguments are larger than %d MiB", MaxMessage>>20)
 	case !utf8.Valid(call.Arguments):
 		return nil, errors.New("the arguments are not UTF-8")
 	}
-	value, err := expr.ParseJSON(call.Arguments)
+	value, err := ParseJSON(call.Arguments)
 	if err != nil {
 		return nil, fmt.Errorf("the arguments cannot be read: %w", err)
 	}

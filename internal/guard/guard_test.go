@@ -309,3 +309,15 @@ func TestTheProjectMayInstructAgents(t *testing.T) {
 		expect(t, e.Result(t.Context(), call, text), "deny injection")
 	}
 }
+
+func TestLimitsOnTheShapeOfArguments(t *testing.T) {
+	e := guard.New(project(t, ""))
+	for value, want := range map[string]string{
+		strings.Repeat("[", 199) + strings.Repeat("]", 199): "default", strings.Repeat("[", 200) + strings.Repeat("]", 200): "malformed",
+		`"\"` + strings.Repeat("[", 300) + `"`: "default", "[" + strings.Repeat("0,", 1_000_000) + "0]": "malformed",
+	} {
+		if d := e.Call(t.Context(), guard.Call{Server: "s", Tool: "add", Arguments: []byte(`{"a": ` + value + "}")}); d.Rule != want {
+			t.Errorf("%.20s…, of %d bytes: %s, want %s", value, len(value), d.Message(), want)
+		}
+	}
+}

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"proofrig/internal/expr"
+	"proofrig/internal/guard"
 )
 
 // JSON-RPC's error codes.
@@ -26,7 +28,9 @@ type message struct {
 	id     expr.Value
 	method string
 	params *expr.Map
-	err    error
+	// answers says that it is a response, or looks like one.
+	answers bool
+	err     error
 }
 
 // read refuses whatever two programs might read differently.
@@ -34,12 +38,13 @@ func read(line []byte, err error) *message {
 	m := &message{raw: line, params: new(expr.Map)}
 	var value expr.Value
 	if err == nil {
-		value, err = expr.ParseJSON(line)
+		value, err = guard.ParseJSON(line)
 	}
 	var isObject bool
 	switch m.whole, isObject = value.(*expr.Map); {
 	case err != nil:
 		m.err, m.id = fmt.Errorf("the message cannot be read: %w", err), guessID(line)
+		m.method, m.answers = guessKind(line)
 	case !isObject:
 		m.err = errors.New("the message is not one JSON object; batches are not supported")
 	default:
@@ -58,7 +63,11 @@ func (m *message) readFields() error {
 	_, hasMethod := m.whole.Get("method")
 	_, hasResult := m.whole.Get("result")
 	_, hasError := m.whole.Get("error")
+	m.answers = !hasMethod && (hasResult || hasError)
 	switch {
+	case hasMethod && m.id != nil && !isID(m.id):
+		m.id = nil
+		return errors.New("its id is neither a string nor a number")
 	case !utf8.Valid(m.raw):
 		return errors.New("the message is not UTF-8")
 	case bytes.ContainsRune(bytes.TrimSpace(m.raw), '\r'):
@@ -69,6 +78,14 @@ func (m *message) readFields() error {
 		return errors.New("its params are not an object")
 	}
 	return errors.Join(exactKeys(m.whole, "id", "method", "params", "result", "error"), exactKeys(m.params, "name", "arguments", "uri"))
+}
+
+func isID(value expr.Value) bool {
+	switch value.(type) {
+	case expr.String, *expr.Number:
+		return true
+	}
+	return false
 }
 
 // exactKeys refuses a key such as Method, which Go's decoder takes for method.
@@ -95,6 +112,16 @@ func guessID(line []byte) expr.Value {
 		}
 	}
 	return nil
+}
+
+// guessKind goes by the first keys. Each side numbers its own requests, so an id says nothing without this.
+func guessKind(line []byte) (method string, answers bool) {
+	const start = `^\s*\{\s*(?:"(?:jsonrpc|id)"\s*:[^,]*,\s*)*"(?:method"\s*:\s*"([\w/]+)|result|error)"`
+	match := regexp.MustCompile(start).FindSubmatch(line[:min(len(line), 256)])
+	if match == nil {
+		return "", false
+	}
+	return string(match[1]), len(match[1]) == 0
 }
 
 // key is the same for ids that a peer could take for one another, such as 1, 1.0 and "1".
@@ -124,7 +151,24 @@ func text(object *expr.Map, path ...string) string {
 
 func object(name string, value expr.Value) *expr.Map { return new(expr.Map).Set(name, value) }
 
-func envelope(id expr.Value) *expr.Map { return object("jsonrpc", expr.String("2.0")).Set("id", id) }
+// envelope leaves out an id that is not known, as MCP has no null one.
+func envelope(id expr.Value) *expr.Map {
+	whole := object("jsonrpc", expr.String("2.0"))
+	if isID(id) {
+		whole.Set("id", id)
+	}
+	return whole
+}
+
+func without(whole *expr.Map, names ...string) *expr.Map {
+	rest := new(expr.Map)
+	for key, value := range whole.All() {
+		if !slices.Contains(names, key) {
+			rest.Set(key, value)
+		}
+	}
+	return rest
+}
 
 func encode(whole *expr.Map) []byte { return []byte(expr.JSON(whole) + "\n") }
 

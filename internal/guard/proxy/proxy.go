@@ -9,6 +9,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -41,22 +42,30 @@ type proxy struct {
 	Options
 	client, server *writer
 
+	// forwarding keeps a cancellation from passing the request that it is about.
+	forwarding sync.Mutex
+
 	mu sync.Mutex
-	// pending holds the client's requests that the server has not answered, by id.
+	// pending holds the client's requests that have not been answered, by id.
 	pending map[string]*request
 	// waiting holds the proxy's own requests, to either side.
 	waiting map[string]chan *message
+	rounds  map[[sha256.Size]byte]round
 	tools   map[string]*tool
 	// listed says that tools is the server's present list.
 	listed bool
-	// elicits says that the client can put a question to its user.
+	// elicits says that the client declared, in its handshake, that it can put a question to its user.
 	elicits bool
 }
 
+// A request is one of the client's, or a notification.
 type request struct {
-	id     expr.Value
-	method string
-	call   guard.Call
+	*message
+	call guard.Call
+	// cancelled is closed if the client gives it up before it is sent.
+	cancelled chan struct{}
+	// sent says that the server has it, and approved that a person let it through.
+	sent, approved bool
 }
 
 // Run relays until the server's output ends. When the client's input ends, it closes the server's.
@@ -65,7 +74,7 @@ func Run(ctx context.Context, client, server Peer, options Options) error {
 	defer cancel()
 	p := &proxy{
 		Options: options, client: &writer{to: client.To, gone: make(chan struct{})}, server: &writer{to: server.To},
-		pending: map[string]*request{}, waiting: map[string]chan *message{}, tools: map[string]*tool{},
+		pending: map[string]*request{}, waiting: map[string]chan *message{}, rounds: map[[sha256.Size]byte]round{}, tools: map[string]*tool{},
 	}
 	go p.serveClient(ctx, client.From)
 	err := eachLine(server.From, func(line []byte, err error) { p.fromServer(ctx, line, err) })
@@ -78,25 +87,30 @@ func Run(ctx context.Context, client, server Peer, options Options) error {
 	return err
 }
 
-// serveClient takes requests in their order. Answers pass them by, since the request
-// in hand may be waiting for one.
+// serveClient takes requests in their order. Answers, cancellations and pings pass them by,
+// since the request in hand may be waiting for a person.
 func (p *proxy) serveClient(ctx context.Context, from io.Reader) {
-	queue := make(chan *message, 256)
+	queue := make(chan *request, 256)
 	go func() {
 		defer close(queue)
 		defer close(p.client.gone)
 		_ = eachLine(from, func(line []byte, err error) { // a broken input is an input that has ended
-			m := read(line, err)
-			switch {
-			case m.err != nil || m.method != "":
-				queue <- m
-			case !p.deliver(m):
-				p.server.send(m.raw)
+			switch m := read(line, err); {
+			case m.answers:
+				p.clientAnswer(m)
+			case m.err == nil && m.id == nil && m.method == cancelled:
+				p.cancel(m)
+			default:
+				if r := p.admit(m); r != nil && r.method == "ping" {
+					p.forward(r)
+				} else if r != nil {
+					queue <- r
+				}
 			}
 		})
 	}()
-	for m := range queue {
-		p.fromClient(ctx, m)
+	for r := range queue {
+		p.fromClient(ctx, r)
 	}
 	_ = p.server.to.Close() // the server may have gone first
 }
@@ -139,6 +153,9 @@ func eachLine(from io.Reader, visit func(line []byte, err error)) error {
 			continue
 		}
 		if len(bytes.TrimSpace(line)) > 0 {
+			if err != nil {
+				line = append(line, '\n') // or else the proxy's next message would run into it
+			}
 			visit(line, tooLong)
 		}
 		if line, tooLong = nil, nil; errors.Is(err, io.EOF) {

@@ -4,119 +4,148 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"time"
 
 	"proofrig/internal/expr"
 	"proofrig/internal/record"
-	"proofrig/internal/report"
 )
 
-// personTime is how long a question waits for its answer. Later calls wait behind it.
-const personTime = 5 * time.Minute
+const cancelled = "notifications/cancelled"
 
-func (p *proxy) fromClient(ctx context.Context, m *message) {
-	r := &request{id: m.id, method: m.method, call: p.call(m.method)}
-	if m.err == nil && m.id != nil && p.isPending(m.id) {
-		m.err = errors.New("its id is that of a request which has not been answered")
-	}
-	if m.err == nil && m.id == nil && m.method == "tools/call" {
-		m.err = errors.New("the call has no id")
-	}
-	if m.err != nil {
-		code := int64(codeInvalid)
-		if m.whole == nil {
-			code = codeParse
-		}
-		p.client.send(failure(m.id, code, p.Engine.Malformed(r.call, m.err).Message()))
-		return
-	}
-	d := record.Decision{Action: record.Allow}
-	switch m.method {
-	case "initialize":
-		p.elicits = asksByForm(field(m.params, "capabilities", "elicitation"))
-	case "tools/call":
-		d = p.decideTool(ctx, m, r)
-	case "resources/read", "prompts/get":
-		r.call.Arguments = []byte(expr.JSON(without(m.params, "_meta")))
-		d = p.decide(ctx, r)
-	}
-	switch {
-	case !d.Allowed():
-		p.client.send(refusal(r, d.Message()))
-		return
-	case m.id != nil:
-		p.mu.Lock()
-		p.pending[key(m.id)] = r
-		p.mu.Unlock()
-	}
-	p.server.send(m.raw)
-}
+// own starts the ids and the states that the proxy makes up.
+const own = "proofrig-"
 
-func asksByForm(capability expr.Value) bool {
-	modes, offered := capability.(*expr.Map)
-	return offered && (modes.Len() == 0 || field(modes, "form") != nil)
-}
-
-func without(params *expr.Map, name string) *expr.Map {
-	rest := new(expr.Map)
-	for key, value := range params.All() {
-		if key != name {
-			rest.Set(key, value)
-		}
-	}
-	return rest
-}
-
-func (p *proxy) isPending(id expr.Value) bool {
+// admit notes a request as pending, or refuses it and returns nil.
+func (p *proxy) admit(m *message) *request {
+	r := &request{message: m, call: p.call(m.method), cancelled: make(chan struct{})}
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.pending[key(id)] != nil
+	switch {
+	case m.err != nil:
+	case m.id == nil && m.method == "tools/call":
+		m.err = errors.New("the call has no id")
+	case m.id == nil:
+	case p.pending[key(m.id)] != nil:
+		m.err = errors.New("its id is that of a request which has not been answered")
+	default:
+		p.pending[key(m.id)] = r
+	}
+	if p.mu.Unlock(); m.err == nil {
+		return r
+	}
+	code := int64(codeInvalid)
+	if m.whole == nil {
+		code = codeParse
+	}
+	p.client.send(failure(m.id, code, p.Engine.Malformed(r.call, m.err).Message()))
+	return nil
 }
 
-func (p *proxy) decideTool(ctx context.Context, m *message, r *request) record.Decision {
-	r.call.Tool = text(m.params, "name")
-	if arguments := field(m.params, "arguments"); arguments != nil {
+func (p *proxy) fromClient(ctx context.Context, r *request) {
+	select {
+	case <-r.cancelled:
+		return
+	default:
+	}
+	var answer []byte
+	switch r.method {
+	case "initialize":
+		p.elicits = asksByForm(field(r.params, "capabilities", "elicitation"))
+	case "tools/call":
+		answer = p.decideTool(ctx, r)
+	case "resources/read", "prompts/get":
+		r.call.Arguments = []byte(expr.JSON(without(r.params, "_meta")))
+		answer = p.decide(ctx, r)
+	}
+	if answer == nil {
+		p.forward(r)
+		return
+	}
+	p.mu.Lock()
+	wanted := r.id != nil && p.pending[key(r.id)] == r
+	if wanted {
+		delete(p.pending, key(r.id))
+	}
+	if p.mu.Unlock(); wanted {
+		p.client.send(answer)
+	}
+}
+
+// decideTool returns the proxy's own answer, or nil if the call may go ahead.
+func (p *proxy) decideTool(ctx context.Context, r *request) []byte {
+	r.call.Tool = text(r.params, "name")
+	if arguments := field(r.params, "arguments"); arguments != nil {
 		r.call.Arguments = []byte(expr.JSON(arguments))
 	}
 	if r.call.Tool != "" {
-		if d, held := p.checkPinned(ctx, m, r); held {
-			return d
+		if d, held := p.checkPinned(ctx, r); held {
+			return ruled(r, d)
 		}
 	}
 	return p.decide(ctx, r)
 }
 
-func (p *proxy) decide(ctx context.Context, r *request) record.Decision {
-	r.call.NoPrompt = !p.elicits
-	d := p.Engine.Call(ctx, r.call)
-	if d.Action != record.Ask || !p.elicits {
-		return d
+// ruled returns the refusal that a decision calls for, or nil.
+func ruled(r *request, d record.Decision) []byte {
+	if r.approved = d.Rule == "released"; d.Allowed() {
+		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, personTime)
-	defer cancel()
-	question := d.Message() + "\n\n" + d.Tool + " " + expr.Cut(string(r.call.Arguments), 2000) + "\n\nAccept to let this one call through."
-	schema := object("type", expr.String("object")).Set("properties", new(expr.Map))
-	answer := p.exchange(ctx, p.client, "elicitation/create", object("message", expr.String(report.Inert(question))).Set("requestedSchema", schema))
-	return p.Engine.Answered(r.call, d, answer != nil && text(answer.whole, "result", "action") == "accept")
+	return refusal(r, d.Message())
+}
+
+// forward sends a request on, unless it has been cancelled.
+func (p *proxy) forward(r *request) {
+	p.forwarding.Lock()
+	defer p.forwarding.Unlock()
+	p.mu.Lock()
+	r.sent = r.id == nil || p.pending[key(r.id)] == r
+	if p.mu.Unlock(); r.sent {
+		p.server.send(r.raw)
+	}
+}
+
+// cancel forgets a request. The server is told unless it never had it.
+func (p *proxy) cancel(m *message) {
+	p.forwarding.Lock()
+	defer p.forwarding.Unlock()
+	id := key(field(m.params, "requestId"))
+	p.mu.Lock()
+	r := p.pending[id]
+	delete(p.pending, id)
+	if p.mu.Unlock(); r != nil && !r.sent {
+		close(r.cancelled)
+	} else {
+		p.server.send(m.raw)
+	}
+}
+
+// clientAnswer passes on a response to one of the server's requests. One that cannot be read goes on as an error.
+func (p *proxy) clientAnswer(m *message) {
+	if m.err != nil {
+		m = read(failure(m.id, codeInternal, p.Engine.MalformedResult(p.call("response"), m.err).Message()), nil)
+	}
+	if !p.deliver(m) {
+		p.server.send(m.raw)
+	}
 }
 
 // exchange makes a request of the proxy's own, and returns the answer, or nil. Its id
 // is random, so that the other side cannot answer it.
-func (p *proxy) exchange(ctx context.Context, to *writer, method string, params *expr.Map) *message {
-	id, answers := "proofrig-"+rand.Text(), make(chan *message, 1)
+func (p *proxy) exchange(ctx context.Context, to *writer, method string, params *expr.Map, unwanted <-chan struct{}) *message {
+	id, answers := expr.String(own+rand.Text()), make(chan *message, 1)
 	p.mu.Lock()
-	p.waiting[id] = answers
+	p.waiting[key(id)] = answers
 	p.mu.Unlock()
-	to.send(encode(envelope(expr.String(id)).Set("method", expr.String(method)).Set("params", params)))
+	to.send(encode(envelope(id).Set("method", expr.String(method)).Set("params", params)))
 	select {
 	case answer := <-answers:
 		return answer
 	case <-to.gone:
+	case <-unwanted:
 	case <-ctx.Done():
 	}
 	if len(answers) > 0 {
 		return <-answers
 	}
+	to.send(encode(envelope(nil).Set("method", expr.String(cancelled)).Set("params", object("requestId", id))))
 	return nil
 }
 

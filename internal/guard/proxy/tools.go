@@ -53,8 +53,8 @@ func canonical(definition expr.Value) string {
 	return out.String()
 }
 
-// filterTools returns a list of tools without those that are held.
-func (p *proxy) filterTools(ctx context.Context, m *message) []byte {
+// filterTools returns a list of tools without those that are held. asked has the params of its request.
+func (p *proxy) filterTools(ctx context.Context, asked *expr.Map, m *message) []byte {
 	result, _ := field(m.whole, "result").(*expr.Map)
 	listed, isList := field(m.whole, "result", "tools").(expr.List)
 	if !isList || exactKeys(result, "tools") != nil {
@@ -75,21 +75,37 @@ func (p *proxy) filterTools(ctx context.Context, m *message) []byte {
 			kept = append(kept, item)
 		}
 	}
-	if text(result, "nextCursor") == "" {
-		if firstUse {
-			if err := p.Pins.MarkKnown(); err != nil {
-				return failure(m.id, codeInternal, "proofrig guard cannot pin the tools: "+err.Error())
-			}
+	if _, more := nextCursor(asked, m); !more {
+		if err := p.endList(); err != nil {
+			return failure(m.id, codeInternal, "proofrig guard cannot pin the tools: "+err.Error())
 		}
-		p.mu.Lock()
-		p.listed = true
-		p.mu.Unlock()
 	}
 	if len(kept) == len(listed) {
 		return m.raw
 	}
 	result.Set("tools", kept)
 	return encode(m.whole)
+}
+
+// nextCursor takes an empty cursor for a real one, as the protocol says. A server that
+// means the end by it gives the same one again.
+func nextCursor(asked *expr.Map, answer *message) (cursor expr.String, more bool) {
+	cursor, more = field(answer.whole, "result", "nextCursor").(expr.String)
+	sent, resumed := field(asked, "cursor").(expr.String)
+	return cursor, more && (!resumed || sent != cursor)
+}
+
+// endList notes that every tool has been seen.
+func (p *proxy) endList() error {
+	if !p.Pins.Known() {
+		if err := p.Pins.MarkKnown(); err != nil {
+			return err
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.listed = true
+	return nil
 }
 
 // judge pins a definition on first use, and holds one that has changed or is flagged.
@@ -126,10 +142,10 @@ func (p *proxy) judge(ctx context.Context, name string, definition *expr.Map, fi
 
 // checkPinned stops a call to a tool that is held. A client may call from a list that
 // it kept, so the proxy asks for the present one if it has not seen it.
-func (p *proxy) checkPinned(ctx context.Context, m *message, r *request) (d record.Decision, held bool) {
+func (p *proxy) checkPinned(ctx context.Context, r *request) (d record.Decision, held bool) {
 	t, listed := p.tool(r.call.Tool)
 	if !listed || t == nil {
-		p.list(ctx, field(m.params, "_meta"))
+		p.list(ctx, field(r.params, "_meta"))
 		t, listed = p.tool(r.call.Tool)
 	}
 	switch {
@@ -161,15 +177,19 @@ func (p *proxy) list(ctx context.Context, meta expr.Value) {
 		params.Set("_meta", without(meta, "progressToken"))
 	}
 	for range maxPages {
-		answer := p.exchange(ctx, p.server, "tools/list", params)
+		answer := p.exchange(ctx, p.server, "tools/list", params, nil)
 		if answer == nil {
 			return
 		}
-		p.filterTools(ctx, answer)
-		cursor := text(answer.whole, "result", "nextCursor")
-		if cursor == "" {
+		if cursor, resumed := field(params, "cursor").(expr.String); resumed && cursor == "" && field(answer.whole, "error") != nil {
+			_ = p.endList() // it too meant the end by that. If this fails, the call is refused
 			return
 		}
-		params.Set("cursor", expr.String(cursor))
+		p.filterTools(ctx, params, answer)
+		cursor, more := nextCursor(params, answer)
+		if !more {
+			return
+		}
+		params.Set("cursor", cursor)
 	}
 }
