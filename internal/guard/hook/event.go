@@ -24,7 +24,9 @@ type Event struct {
 	// before and after say which of the call and its result is to be screened.
 	before, after bool
 	result        string
-	err           error
+	// response is the result as Claude Code gives it.
+	response expr.Value
+	err      error
 }
 
 // Idle reports whether the event gives the guard nothing to decide.
@@ -34,15 +36,11 @@ func (e *Event) Idle() bool { return e.err == nil && !e.before && !e.after }
 // Input that is malformed gives an event that is denied.
 func Read(agent Agent, input []byte) *Event {
 	e := &Event{agent: agent, Call: guard.Call{Via: record.ViaHook}}
-	if len(input) > guard.MaxMessage {
-		e.err = fmt.Errorf("the hook's input is larger than %d MiB", guard.MaxMessage>>20)
-		return e
-	}
-	value, err := expr.ParseJSON(input)
+	value, err := guard.ParseJSON(input)
 	object, isObject := value.(*expr.Map)
 	switch {
 	case err != nil:
-		e.err = fmt.Errorf("the hook's input is not JSON: %w", err)
+		e.err = fmt.Errorf("the hook's input cannot be read: %w", err)
 	case !isObject:
 		e.err = errors.New("the hook's input is not a JSON object")
 	case !utf8.Valid(input):
@@ -96,6 +94,7 @@ func (e *Event) read(object *expr.Map) {
 			e.err = fmt.Errorf("there is no event %s for a tool", expr.Show(expr.String(e.name)))
 		}
 	}
+	e.response, _ = object.Get("tool_response")
 	for _, key := range []string{"tool_response", "error", "tool_output", "result_json", "output", "content"} {
 		if value, found := object.Get(key); found && e.after {
 			e.result += guard.Text(value)

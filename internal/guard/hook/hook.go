@@ -7,7 +7,9 @@ package hook
 import (
 	"context"
 	"encoding/json"
+	"strings"
 
+	"proofrig/internal/expr"
 	"proofrig/internal/guard"
 	"proofrig/internal/record"
 )
@@ -86,16 +88,26 @@ type output struct {
 }
 
 type specific struct {
-	Event       string        `json:"hookEventName"`
-	Decision    record.Ruling `json:"permissionDecision,omitempty"`
-	Reason      string        `json:"permissionDecisionReason,omitempty"`
-	Context     string        `json:"additionalContext,omitempty"`
-	Replacement []guard.Block `json:"updatedMCPToolOutput,omitempty"`
+	Event    string        `json:"hookEventName"`
+	Decision record.Ruling `json:"permissionDecision,omitempty"`
+	Reason   string        `json:"permissionDecisionReason,omitempty"`
+	Context  string        `json:"additionalContext,omitempty"`
+	// Output takes the place of any tool's result. Older versions know only Replacement, which is for MCP tools.
+	Output      json.RawMessage `json:"updatedToolOutput,omitempty"`
+	Replacement []block         `json:"updatedMCPToolOutput,omitempty"`
 }
 
 type replacement struct {
-	Content []guard.Block `json:"content"`
+	Content []block `json:"content"`
 }
+
+// A block is a piece of text in the result of an MCP tool.
+type block struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+}
+
+func blocks(text string) []block { return []block{{"text", text}} }
 
 // permission is the action, as far as the agent can carry it out.
 func (e *Event) permission(d record.Decision) record.Ruling {
@@ -120,10 +132,35 @@ func (e *Event) flagResult(d record.Decision) output {
 	case e.agent == Gemini:
 		return output{Decision: "deny", Reason: warning}
 	case e.agent == Claude && e.Server != "":
-		return output{Decision: "block", Reason: warning, Specific: &specific{Event: e.name, Replacement: guard.Blocks(warning)}}
+		content, _ := json.Marshal(blocks(warning)) // it holds only strings
+		return output{Decision: "block", Reason: warning, Specific: &specific{Event: e.name, Output: content, Replacement: blocks(warning)}}
+	case e.agent == Claude && e.response != nil:
+		return output{Decision: "block", Reason: warning, Specific: &specific{Event: e.name, Output: []byte(expr.JSON(emptied("", e.response)))}}
 	default:
 		return output{Decision: "block", Reason: warning}
 	}
+}
+
+// emptied is a result without its text. Claude Code ignores a replacement that lacks the
+// shape of its tool's own results, so the keys stay, and the words that say which shape it is.
+func emptied(key string, value expr.Value) expr.Value {
+	const longestWord = 24
+	switch value := value.(type) {
+	case expr.String:
+		isWord := len(value) <= longestWord && strings.Trim(string(value), "abcdefghijklmnopqrstuvwxyz_") == ""
+		if !isWord || key != "type" && key != "mode" && key != "status" {
+			return expr.String("")
+		}
+	case expr.List:
+		return expr.List{}
+	case *expr.Map:
+		shape := new(expr.Map)
+		for key, item := range value.All() {
+			shape.Set(key, emptied(key, item))
+		}
+		return shape
+	}
+	return value
 }
 
 func (e *Event) toCursor(d record.Decision) output {
@@ -135,7 +172,7 @@ func (e *Event) toCursor(d record.Decision) output {
 	case d.Allowed():
 		return output{}
 	case d.Action == record.Deny && e.Server != "":
-		return output{Context: guard.Warning(d), Replacement: &replacement{guard.Blocks(guard.Warning(d))}}
+		return output{Context: guard.Warning(d), Replacement: &replacement{blocks(guard.Warning(d))}}
 	default:
 		return output{Context: guard.Warning(d)}
 	}
