@@ -2,6 +2,7 @@ package screen
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -76,9 +77,14 @@ func withoutFlags(text string) string {
 }
 
 // fold undoes the ways of writing a letter so that it looks the same and compares unequal.
-func fold(text string) string {
+// One character can stand for eighteen, so it gives up past maxText.
+func fold(text string) (folded string, ok bool) {
 	if isASCII(text) {
-		return text
+		return text, len(text) <= maxText
+	}
+	var plain strings.Builder
+	if n, _ := io.Copy(&plain, io.LimitReader(norm.NFKD.Reader(strings.NewReader(text)), maxText+1)); n > maxText { // neither end can fail
+		return "", false
 	}
 	const alike, latin = "аеорсхуіѕјАЕОРСХІВКМНТοαινΟΑΙΕΝΤ’", "aeopcxyisjAEOPCXIBKMHToaivOAIENT'"
 	from := []rune(alike)
@@ -97,5 +103,5 @@ func fold(text string) string {
 			}
 		}
 		return c
-	}, norm.NFKD.String(text))
+	}, plain.String()), true
 }

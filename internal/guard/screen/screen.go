@@ -18,6 +18,9 @@ import (
 // near is how many words apart two signs may be and still count together.
 const near = 70
 
+// maxText bounds a text, in bytes, with its characters spelt out. A longer one is flagged unread.
+const maxText = 48 << 20
+
 // A Flag is a reason to distrust a text. It never quotes the text, as it is shown to the model.
 type Flag struct {
 	// Hidden says that it is about characters, and not about what they say.
@@ -53,11 +56,15 @@ func (s *Screen) instructions(text string, description bool) string {
 	if strings.Contains(text, "&#") {
 		text = html.UnescapeString(text)
 	}
+	folded, ok := fold(text)
+	if !ok {
+		return "is too long to screen"
+	}
 	if overridesUnspaced(text) {
 		return overrides.String()
 	}
 	r := s.rules()
-	words := r.read(fold(text))
+	words := r.read(folded)
 	var last [kinds]int // one more than the place of each kind's latest sign
 	for i, classes := range words {
 		if classes&r.starts == 0 {

@@ -20,6 +20,8 @@ func (s *shell) find(args []string) string {
 	out := strings.Join(found, "\n") + "\n"
 	for i, arg := range tests {
 		switch rest := tests[i+1:]; {
+		case s.err != nil:
+			return Unknown
 		case arg == "-delete":
 			s.touch(Delete, !picks(tests), found...)
 		case oneOf(arg, "-fprint -fprint0 -fprintf -fls") && len(rest) > 0:

@@ -33,6 +33,11 @@ func (s *shell) statement(statement *syntax.Stmt, input string) string {
 	if statement.Cmd != nil {
 		out = s.command(statement.Cmd, input)
 	}
+	// A program that passes its input on makes no text of its own, and a loop may repeat it.
+	if s.text += len(out); s.text > maxText {
+		s.fail(errTooComplex)
+		return Unknown
+	}
 	for _, target := range targets {
 		if s.spend(len(s.files[target]) + len(out)) {
 			s.files[target] += out

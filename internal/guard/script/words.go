@@ -68,6 +68,9 @@ func (s *shell) expand(word *syntax.Word) []string {
 	if word == nil {
 		return []string{""}
 	}
+	if cost := braceCost(word); cost > 0 && !s.spend(cost) {
+		return []string{Unknown}
+	}
 	braced := &syntax.Word{Parts: slices.Clone(word.Parts)}
 	if !syntax.SplitBraces(braced) {
 		return s.parts(s.tilde(word.Parts), true)
@@ -77,6 +80,17 @@ func (s *shell) expand(word *syntax.Word) []string {
 		lines = s.product(lines, s.product(s.parts(s.tilde(parts), true), []string{split}))
 	}
 	return lines
+}
+
+// braceCost bounds the memory that SplitBraces takes: for each open brace, it may copy all that follows.
+func braceCost(word *syntax.Word) int {
+	opened, pieces := 0, len(word.Parts)
+	for _, part := range word.Parts {
+		if literal, ok := part.(*syntax.Lit); ok {
+			opened, pieces = opened+strings.Count(literal.Value, "{"), pieces+len(literal.Value)
+		}
+	}
+	return 16 * opened * pieces
 }
 
 // unbrace expands {a,b}. Of a long sequence, its two ends stand for all.
