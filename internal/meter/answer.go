@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
@@ -46,7 +48,9 @@ type answer struct {
 	// begun says that the API may bill for it.
 	begun   bool
 	charged record.Tokens
-	plain   io.Closer
+	// chargedTo has the parts of charged that went to the models of byModel.
+	chargedTo map[string]record.Tokens
+	plain     io.Closer
 
 	events *bufio.Reader
 	ready  []byte
@@ -88,8 +92,19 @@ func (a *answer) settle() {
 }
 
 func (a *answer) charge(total record.Tokens, estimated bool) {
-	a.meter.charge(combine(total, a.charged, beyond), estimated, a.model, a.call.model)
+	due := combine(total, a.charged, beyond)
 	a.charged = combine(total, a.charged, larger)
+	if a.chargedTo == nil {
+		a.chargedTo = map[string]record.Tokens{}
+	}
+	for _, model := range slices.Sorted(maps.Keys(a.byModel)) {
+		if model != a.model {
+			part := combine(combine(a.byModel[model], a.chargedTo[model], beyond), due, smaller)
+			due, a.chargedTo[model] = combine(due, part, beyond), combine(a.chargedTo[model], part, sum)
+			a.meter.charge(part, false, model)
+		}
+	}
+	a.meter.charge(due, estimated, a.model, a.call.model)
 }
 
 func (a *answer) close() {

@@ -97,13 +97,17 @@ func (m *Meter) admit(c call) *Spent {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if _, priced := m.prices.Of(c.model); c.billed && !priced && m.budget.Money > 0 && m.spent() == nil {
-		m.unpriced = &Spent{"", fmt.Sprintf("the model %q has no price, so the budget of money cannot be kept; add it to prices: in your settings", c.model)}
+		m.unpriced = noPrice(c.model)
 	}
 	spent := m.spent()
 	if spent == nil {
 		m.usage.Requests++
 	}
 	return spent
+}
+
+func noPrice(model string) *Spent {
+	return &Spent{"", fmt.Sprintf("the model %q has no price, so the budget of money cannot be kept; add it to prices: in your settings", model)}
 }
 
 // charge adds tokens, at the price of the first of the models that has one.
@@ -126,7 +130,10 @@ func (m *Meter) charge(tokens record.Tokens, estimated bool, models ...string) {
 			return
 		}
 	}
-	u.Unpriced = note(u.Unpriced, models[0])
+	// A request need not name every model that works on it.
+	if u.Unpriced = note(u.Unpriced, models[0]); m.budget.Money > 0 && m.spent() == nil {
+		m.unpriced = noPrice(models[0])
+	}
 }
 
 // ended is told that an answer has been passed on. After the last request that
@@ -154,9 +161,10 @@ func combine(a, b record.Tokens, with func(a, b int64) int64) record.Tokens {
 	}
 }
 
-func beyond(a, b int64) int64 { return max(a-b, 0) }
-func larger(a, b int64) int64 { return max(a, b) }
-func sum(a, b int64) int64    { return a + b }
+func beyond(a, b int64) int64  { return max(a-b, 0) }
+func larger(a, b int64) int64  { return max(a, b) }
+func smaller(a, b int64) int64 { return min(a, b) }
+func sum(a, b int64) int64     { return a + b }
 
 // Since returns the amounts that were used between two readings.
 func Since(before, now record.Usage) record.Usage {

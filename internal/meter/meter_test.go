@@ -1,6 +1,7 @@
 package meter
 
 import (
+	"bufio"
 	"bytes"
 	"compress/gzip"
 	"compress/zlib"
@@ -11,6 +12,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"reflect"
 	"strings"
 	"sync"
 	"testing"
@@ -310,4 +312,54 @@ func TestManyRequestsAtOnceCannotOutrunABudget(t *testing.T) {
 	if wg.Wait(); b.Usage().Requests > atOnce {
 		t.Errorf("%d requests passed", b.Usage().Requests)
 	}
+}
+
+func TestEveryIterationIsChargedAtItsOwnModelsPrice(t *testing.T) {
+	const turn, advice = `{"type":"message","input_tokens":10,"output_tokens":1}`, `{"type":"advisor_message","model":%q,"input_tokens":1000,"output_tokens":1000}`
+	advised := func(model string) string {
+		return events(`{"message":{"model":"m1","usage":{"input_tokens":10}}}`,
+			`{"delta":{},"usage":{"input_tokens":10,"output_tokens":2,"iterations":[`+turn+","+fmt.Sprintf(advice, model)+","+turn+`]}}`)
+	}
+	const fellBack = `{"model":"mini","usage":{"input_tokens":1000,"output_tokens":1000,"iterations":[` +
+		`{"type":"message","model":"m1","input_tokens":20,"output_tokens":2},{"type":"fallback_message","model":"mini","input_tokens":1000,"output_tokens":1000}]}}`
+	for body, cost := range map[string]float64{advised("mini"): 0.042, fellBack: 0.042, advised("unknown"): 0.04} {
+		b := newBench(t, Anthropic, record.Budget{Money: 1}, sample{body: body}.serve("identity"))
+		b.post("/v1/messages", `{"model":"m1"}`)
+		if u := b.Usage(); u.Tokens != (record.Tokens{Input: 1020, Output: 1002}) || u.Cost != cost || (b.Spent() != nil) != (cost == 0.04) {
+			t.Errorf("%s was charged %+v, and what is spent is %v", body, u, b.Spent())
+		}
+	}
+}
+
+func TestAnEventPastTheLimitEndsItsStream(t *testing.T) {
+	a := &answer{events: bufio.NewReader(strings.NewReader(strings.Repeat("a", maxBody+1)))}
+	if raw, _, err := a.nextEvent(); raw != nil || err == nil || !strings.Contains(err.Error(), "larger than") {
+		t.Errorf("%d bytes, %v", len(raw), err)
+	}
+}
+
+// The agent gets just what came, something is charged, and neither depends on how the answer arrives.
+func FuzzAnswer(f *testing.F) {
+	for _, s := range samples() {
+		f.Add(s.header().Get("Content-Type"), strings.ReplaceAll(s.body, "long ", ""))
+	}
+	f.Add("text/event-stream", events(`{"usage":{"output_tokens":1e99,"iterations":[{"model":"mini","input_tokens":-1,"output_tokens":3}]}}`, `{"usage":{"output_tokens":1}}`))
+	known := prices(f)
+	f.Fuzz(func(t *testing.T, kind, body string) {
+		pass := func(from io.Reader) record.Usage {
+			a := &answer{meter: New(record.Budget{}, known, record.Usage{}, func() {}), call: call{body: make([]byte, 30), model: "m1", billed: true}}
+			response := &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {kind}}, Body: io.NopCloser(from)}
+			err := a.open(response)
+			got, readErr := io.ReadAll(response.Body)
+			a.close()
+			u := a.meter.Usage()
+			if n := u.Tokens; errors.Join(err, readErr) != nil || string(got) != body || n != a.charged || n.Total() <= 0 || min(n.Input, n.Output, n.CacheRead, n.CacheWrite) < 0 || u.Cost < 0 {
+				t.Fatalf("%v, %v: %q was charged %+v", err, readErr, got, u)
+			}
+			return u
+		}
+		if whole, dribbled := pass(strings.NewReader(body)), pass(iotest.OneByteReader(strings.NewReader(body))); !reflect.DeepEqual(whole, dribbled) {
+			t.Fatalf("%+v, but %+v a byte at a time", whole, dribbled)
+		}
+	})
 }

@@ -27,15 +27,12 @@ type inputDetails struct {
 	Written count `json:"cache_write_tokens"`
 }
 
-// A usage is that of Anthropic's API, or of either of OpenAI's.
-type usage struct {
+// counts are those of Anthropic's API, or of either of OpenAI's.
+type counts struct {
 	Input      count `json:"input_tokens"`
 	Output     count `json:"output_tokens"`
 	CacheRead  count `json:"cache_read_input_tokens"`
 	CacheWrite count `json:"cache_creation_input_tokens"`
-	// Iterations of type compaction are billed, and left out of the fields above.
-	Iterations []usage `json:"iterations"`
-	Type       string  `json:"type"`
 
 	Prompt        count        `json:"prompt_tokens"`
 	Completion    count        `json:"completion_tokens"`
@@ -44,18 +41,42 @@ type usage struct {
 }
 
 // tokens allows for OpenAI's input including what was cached, and Anthropic's not.
-func (u usage) tokens() record.Tokens {
+func (u counts) tokens() record.Tokens {
 	read, written := int64(u.InputDetails.Read+u.PromptDetails.Read), int64(u.InputDetails.Written+u.PromptDetails.Written)
-	tokens := record.Tokens{
+	return record.Tokens{
 		Input: beyond(int64(max(u.Input, u.Prompt)), read+written), Output: int64(max(u.Output, u.Completion)),
 		CacheRead: max(read, int64(u.CacheRead)), CacheWrite: max(written, int64(u.CacheWrite)),
 	}
+}
+
+// A usage is all that an answer used.
+type usage struct {
+	counts
+	// Iterations are each time that Anthropic's API ran a model for it. The counts above leave out
+	// compaction and an advisor, and may leave out a declined attempt and the input of later turns.
+	Iterations []struct {
+		counts
+		Type  string `json:"type"`
+		Model string `json:"model"`
+	} `json:"iterations"`
+}
+
+// split returns the whole, and the parts of it that name a model of their own.
+func (u usage) split() (total record.Tokens, byModel map[string]record.Tokens) {
+	var turns, apart record.Tokens
+	byModel = map[string]record.Tokens{}
 	for _, iteration := range u.Iterations {
-		if iteration.Type == "compaction" {
-			tokens = combine(tokens, iteration.tokens(), sum)
+		tokens := iteration.tokens()
+		if iteration.Type == "message" || iteration.Type == "fallback_message" {
+			turns = combine(turns, tokens, sum)
+		} else {
+			apart = combine(apart, tokens, sum)
+		}
+		if model := name(iteration.Model); model != "" && len(byModel) < maxModels {
+			byModel[model] = combine(byModel[model], tokens, sum)
 		}
 	}
-	return tokens
+	return combine(combine(u.tokens(), turns, larger), apart, sum), byModel
 }
 
 type geminiUsage struct {
@@ -101,6 +122,8 @@ type piece struct {
 type reading struct {
 	model  string
 	tokens record.Tokens
+	// byModel has the parts of tokens that are billed at the price of a model which they name.
+	byModel map[string]record.Tokens
 	// final says that tokens covers all that has come.
 	final bool
 	// written is the size of what the model has written.
@@ -121,10 +144,11 @@ func (r *reading) take(data []byte) (onlyUsage bool) {
 	}
 	switch u := cmp.Or(p.Usage, p.Response.Usage); {
 	case p.Message.Usage != nil:
-		r.tokens = p.Message.Usage.tokens()
+		r.tokens, r.byModel = p.Message.Usage.split()
 	case u != nil:
 		// Anthropic's last event may leave out what its first one said.
-		r.tokens = combine(r.tokens, u.tokens(), larger)
+		total, byModel := u.split()
+		r.tokens, r.byModel = combine(r.tokens, total, larger), byModel
 		r.final = r.tokens.Total() > 0
 	case p.Metadata != nil && p.Metadata.tokens().Total() > 0:
 		r.tokens = p.Metadata.tokens()
