@@ -98,9 +98,17 @@ func allow(name string, needed fs.FileMode) {
 	}
 }
 
-func open(name string) (*os.File, error) {
+func open(name string) (*os.File, fs.FileInfo, error) {
 	allow(name, 0o400)
-	return os.OpenFile(name, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	return file, info, nil
 }
 
 func (w *walker) walk(dir string, rules ignores, ignored bool) error {
@@ -109,7 +117,7 @@ func (w *walker) walk(dir string, rules ignores, ignored bool) error {
 	if err != nil {
 		return err
 	}
-	if file, err := open(filepath.Join(w.top, dir, ".gitignore")); err == nil {
+	if file, _, err := open(filepath.Join(w.top, dir, ".gitignore")); err == nil {
 		text, _ := io.ReadAll(io.LimitReader(file, 1<<20)) // one that cannot be read ignores nothing
 		rules, _ = rules.with(dir, string(text)), file.Close()
 	}
@@ -141,15 +149,11 @@ func (w *walker) digest(name string, kind fs.FileMode) error {
 	if kind != 0 {
 		return nil // git keeps no socket and no pipe
 	}
-	file, err := open(filepath.Join(w.top, name))
+	file, info, err := open(filepath.Join(w.top, name))
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
 	hash := sha256.New()
 	_, err = io.Copy(hash, io.LimitReader(file, MaxFile))
 	w.found[name] = fmt.Sprintf("file %d %t %x", info.Size(), info.Mode()&0o100 != 0, hash.Sum(nil))
@@ -164,15 +168,11 @@ func (w *walker) send(archive *tar.Writer, name string) error {
 	if !strings.HasPrefix(w.found[name], "file ") {
 		return archive.WriteHeader(header)
 	}
-	file, err := open(filepath.Join(w.top, name))
+	file, info, err := open(filepath.Join(w.top, name))
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
 	if header.Typeflag = tooLarge; info.Size() <= MaxFile {
 		header.Typeflag, header.Size, header.Mode = tar.TypeReg, info.Size(), int64(info.Mode().Perm())
 	}

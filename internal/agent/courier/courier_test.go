@@ -1,14 +1,18 @@
 package courier
 
 import (
+	"archive/tar"
 	"bytes"
 	"maps"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"pgregory.net/rapid"
 )
@@ -70,4 +74,71 @@ func TestOnlyChangesAreCarried(t *testing.T) {
 	if err != nil || !maps.Equal(got, want) {
 		t.Errorf("%v: got %q", err, got)
 	}
+}
+
+func archiveOf(t testing.TB, headers ...tar.Header) []byte {
+	var out bytes.Buffer
+	archive := tar.NewWriter(&out)
+	for _, header := range headers {
+		if header.Format = tar.FormatGNU; archive.WriteHeader(&header) != nil {
+			t.Fatalf("%+v cannot be written", header)
+		}
+		_, _ = archive.Write([]byte("a")) // where there is room for it
+	}
+	return out.Bytes()
+}
+
+func TestWhatNoCourierSendsIsRefused(t *testing.T) {
+	for name, header := range map[string]tar.Header{
+		"a size that adds to the allowance": {Name: "a", Typeflag: deleted, Size: -1 << 40},
+		"a size that overflows it":          {Name: "a", Typeflag: tooLarge, Size: math.MaxInt64},
+		"a hard link":                       {Name: "a", Typeflag: tar.TypeLink, Linkname: "b"},
+		"a long name":                       {Name: strings.Repeat("a", maxPath+1), Typeflag: deleted},
+	} {
+		if parcels, err := Receive(bytes.NewReader(archiveOf(t, header)), t.TempDir()); err == nil || !strings.Contains(err.Error(), "tampered") {
+			t.Errorf("%s gave %d parcels, %v", name, len(parcels), err)
+		}
+	}
+}
+
+// Whatever an archive says, all that it leaves is a plain file for each parcel that has content.
+func FuzzReceive(f *testing.F) {
+	f.Add(archiveOf(f, tar.Header{Name: "app/a", Typeflag: tar.TypeReg, Size: 1, Mode: 0o4755}, tar.Header{Name: "app/b", Typeflag: deleted}))
+	f.Add(archiveOf(f, tar.Header{Name: "0", Typeflag: tar.TypeSymlink, Linkname: ".."}, tar.Header{Name: "../out", Typeflag: tar.TypeReg, Size: 1}, tar.Header{Name: "c", Typeflag: tooLarge}))
+	f.Fuzz(func(t *testing.T, archive []byte) {
+		top := t.TempDir()
+		into := filepath.Join(top, "into")
+		if err := os.Mkdir(into, 0o700); err != nil {
+			t.Fatal(err)
+		}
+		parcels, err := Receive(bytes.NewReader(archive), into)
+		beside, _ := os.ReadDir(top)
+		left, _ := os.ReadDir(into)
+		parcels = slices.DeleteFunc(parcels, func(p Parcel) bool { return p.File == "" })
+		if len(beside) != 1 || err == nil && len(left) != len(parcels) {
+			t.Fatalf("%+v left %v beside %v", parcels, left, beside)
+		}
+		for _, p := range parcels {
+			if info, err := os.Lstat(filepath.Join(into, p.File)); err != nil || info.Mode() != 0o600 || info.Size() > MaxFile {
+				t.Fatalf("%+v is %+v, %v", p, info, err)
+			}
+		}
+	})
+}
+
+// Whatever a .gitignore says before, its last line decides on the name that it spells out.
+func FuzzIgnores(f *testing.F) {
+	f.Add("*\n!a/**\r\n[", "{a,b}[1]*")
+	f.Add("\ufeff# a\n\\ \n/", "#a b")
+	f.Fuzz(func(t *testing.T, text, name string) {
+		if name == "" || strings.ContainsAny(name, "/\\\r\n") || !utf8.ValidString(name) {
+			return
+		}
+		spelt := regexp.MustCompile(`[^\w]`).ReplaceAllString(name, `\$0`)
+		for start, want := range map[string]bool{"\n": true, "\n!": false} {
+			if ignores(nil).with("app", text+start+spelt).match("app/sub/"+name, false) != want {
+				t.Fatalf("after %q, it is not %t that %q is ignored", start+spelt, want, name)
+			}
+		}
+	})
 }

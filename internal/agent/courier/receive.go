@@ -15,6 +15,8 @@ import (
 const (
 	maxFiles = 200_000
 	maxBytes = 2 << 30
+	// maxPath is the longest that Linux opens, or keeps in a link.
+	maxPath = 4096
 )
 
 // A Parcel is a file that differs. Its Path is the agent's word, and may be anything.
@@ -37,12 +39,14 @@ func Receive(from io.Reader, dir string) (parcels []Parcel, err error) {
 		if err != nil {
 			return nil, err
 		}
+		if !asSent(header) {
+			return nil, fmt.Errorf("the entry %.200q is not one that a courier sends; it may have been tampered with", header.Name)
+		}
 		if left -= header.Size + int64(len(header.Name)+len(header.Linkname)); left < 0 || len(parcels) == maxFiles {
 			return nil, fmt.Errorf("the agent changed more than %d files or %d GiB; have .gitignore list what its tools make", maxFiles, maxBytes>>30)
 		}
 		p := Parcel{
-			Path: header.Name, Executable: header.Mode&0o100 != 0, Link: header.Typeflag == tar.TypeSymlink,
-			TooLarge: header.Typeflag == tooLarge || header.Size > MaxFile,
+			Path: header.Name, Executable: header.Mode&0o100 != 0, Link: header.Typeflag == tar.TypeSymlink, TooLarge: header.Typeflag == tooLarge,
 		}
 		if header.Typeflag != deleted && !p.TooLarge {
 			var content io.Reader = archive
@@ -55,6 +59,13 @@ func Receive(from io.Reader, dir string) (parcels []Parcel, err error) {
 		}
 		parcels = append(parcels, p)
 	}
+}
+
+// asSent reports whether send could have written a header. The archive's reader takes
+// any size, even one below zero, for an entry that has no content.
+func asSent(header *tar.Header) bool {
+	most, known := map[byte]int64{tar.TypeReg: MaxFile, tar.TypeSymlink: 0, deleted: 0, tooLarge: 0}[header.Typeflag]
+	return known && header.Size >= 0 && header.Size <= most && len(header.Name) <= maxPath && len(header.Linkname) <= maxPath
 }
 
 func write(name string, content io.Reader) error {
