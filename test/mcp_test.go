@@ -272,7 +272,8 @@ func TestMCPOverHTTP(t *testing.T) {
 		contains(t, request.Params.Message, "resets")
 		return &sdk.ElicitResult{Action: fmt.Sprint(answer.Load())}, nil
 	}})
-	second := r.connectMCP(endpoint.transport(), sdk.ClientOptions{})
+	// To open a URL is not to ask a question.
+	second := r.connectMCP(endpoint.transport(), sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{Elicitation: &sdk.ElicitationCapabilities{URL: new(sdk.URLElicitationCapabilities)}}})
 	first.call("start", `{}`)
 	cursor := first.call("run", `{"command": "echo mine >mark; seq 9999", "service": "api"}`).at("more.0.cursor")
 	for _, tool := range []string{"stop", "schema", "services"} {

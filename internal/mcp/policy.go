@@ -21,11 +21,15 @@ type question struct {
 }
 
 func (c *call) guarded() guard.Call {
-	capabilities := c.request.ClientCapabilities()
 	return guard.Call{
 		Via: record.ViaServer, Server: guard.OwnServer, Tool: c.request.Params.Name, Arguments: c.request.Params.Arguments, Session: c.id,
-		NoPrompt: capabilities == nil || capabilities.Elicitation == nil,
+		NoPrompt: !asksByForm(c.request.ClientCapabilities()),
 	}
+}
+
+// asksByForm reports whether a client can put a question to its user. One that names no mode takes forms.
+func asksByForm(client *sdk.ClientCapabilities) bool {
+	return client != nil && client.Elicitation != nil && (client.Elicitation.Form != nil || client.Elicitation.URL == nil)
 }
 
 // permit returns nothing if the call may go ahead. A result is a question for the

@@ -75,6 +75,7 @@ func (s *Server) Handler(token string) http.Handler {
 		case r.Header.Get("Mcp-Session-Id") == "" && s.sessions() >= maxSessions:
 			http.Error(w, "there are too many sessions; end one with DELETE", http.StatusTooManyRequests)
 		default:
+			w.Header().Set("X-Accel-Buffering", "no") // a proxy must not hold progress back
 			sessions.ServeHTTP(w, r)
 		}
 	})
