@@ -181,7 +181,7 @@ func (a *app) agent(ctx context.Context, options agent.Options, f sessionFlags, 
 // notJudged is why a run ends before it has begun.
 type notJudged struct{}
 
-func (notJudged) Error() string { return "nothing was judged, as --no-verify was given" }
+func (notJudged) Error() string { return record.NotJudged }
 func (notJudged) Unwrap() error { return verify.ErrInterrupted }
 
 func (a *app) printSession(r *record.Record, dir, out string, to *os.File, describe func(*record.Record, string, report.Palette) string) error {

@@ -42,7 +42,7 @@ func Summarise(r *record.Record) (run Run, ok bool) {
 		id: r.ID, project: r.Project, branch: identity.Branch, tree: identity.Head.Tree, task: r.Task,
 		start: identity.StartedAt, end: identity.StartedAt.Add(total), verdict: r.Verdict, provisioning: min(provisioning(r), total),
 		partial:  slices.ContainsFunc(r.Review, func(item record.ReviewItem) bool { return item.Kind == record.Partial }),
-		accepted: r.Trust.Accepted, unjudged: r.Verdict == record.VerdictBlocked && slices.ContainsFunc(r.Findings, calledOff),
+		accepted: r.Trust.Accepted, unjudged: r.CalledOff(),
 	}
 	if identity.Base != nil {
 		run.base = identity.Base.Commit
@@ -61,11 +61,6 @@ func Summarise(r *record.Record) (run Run, ok bool) {
 		}
 	}
 	return run, r.Trust.Source != record.TrustBundle
-}
-
-// calledOff tells a person's choice from something that the run lacked.
-func calledOff(f record.Finding) bool {
-	return f.Step == "the run" && (strings.HasPrefix(f.Observed, "the run was interrupted") || strings.Contains(f.Observed, "--no-verify"))
 }
 
 // judges reports whether the verdict is about a change. A baseline is meant to fail,

@@ -14,6 +14,7 @@ import (
 	"proofrig/internal/history"
 	"proofrig/internal/record"
 	"proofrig/internal/report"
+	"proofrig/internal/verify"
 )
 
 // made is a run of ten seconds that began at a minute.
@@ -156,8 +157,13 @@ func TestTheOrderOfRunsDoesNotMatter(t *testing.T) {
 }
 
 func TestAnInterruptedRunIsNoOutcome(t *testing.T) {
-	stopped := finding(record.Finding{Outcome: record.Blocked, Failure: record.Failure{Step: "the run", Observed: "the run was interrupted"}})
+	stopped := finding(record.Finding{Outcome: record.Blocked, Failure: record.Failure{Step: "the run", Observed: verify.ErrInterrupted.Error()}})
 	card := Of([]Run{made(0, "a", "1", record.Verified), made(1, "a", "1", record.VerdictBlocked, stopped), made(2, "b", "2", record.VerdictBlocked, stopped)}, nil)
 	equal(t, "outcomes", card.Outcomes, map[string]int{"verified": 1})
 	equal(t, "causes", card.Causes, []Cause{})
+}
+
+func TestAnObstacleThatMentionsAFlagIsAnOutcome(t *testing.T) {
+	blocked := finding(record.Finding{Outcome: record.Blocked, Failure: record.Failure{Step: "the run", Observed: "git: unknown option --no-verify"}})
+	equal(t, "outcomes", Of([]Run{made(0, "a", "1", record.VerdictBlocked, blocked)}, nil).Outcomes, map[string]int{"blocked": 1})
 }
