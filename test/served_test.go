@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
-	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -307,12 +306,4 @@ func unusedAddress(t testing.TB) string {
 	return listener.Addr().String()
 }
 
-func (s *served) stateDir() string {
-	home := os.Getenv("PROOFRIG_HOME")
-	for _, variable := range s.env {
-		if own, ok := strings.CutPrefix(variable, "PROOFRIG_HOME="); ok {
-			home = own
-		}
-	}
-	return home + "/state/serve/" + s.name
-}
+func (s *served) stateDir() string { return s.sh(`echo "$PROOFRIG_HOME"`) + "/state/serve/" + s.name }
