@@ -2,78 +2,121 @@ package backing
 
 import (
 	"bytes"
-	"encoding/csv"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+
+	"proofrig/internal/textfile"
 )
 
 // A CSV is a seed file, without the habits of the program that wrote it.
 type CSV struct {
 	Columns   []string
 	Delimiter string
-	// Data begins with the line that names the columns.
+	// Data is strict CSV, which begins with the line that names the columns. An
+	// empty field is NULL unless it is quoted.
 	Data []byte
+	// gaps has an entry for each run of the file's lines that Data lacks.
+	gaps []gap
 }
+
+// A gap says that from some line of Data on, the file's lines are further down.
+type gap struct{ from, by int }
+
+// Line returns the line of the file that a line of Data came from.
+func (c *CSV) Line(ofData int) int {
+	if after, _ := slices.BinarySearchFunc(c.gaps, ofData+1, func(g gap, line int) int { return g.from - line }); after > 0 {
+		return ofData + c.gaps[after-1].by
+	}
+	return ofData
+}
+
+// A CSVError is a mistake at a line of the file.
+type CSVError struct {
+	Line   int
+	Reason string
+}
+
+func (e *CSVError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Reason) }
 
 // ReadCSV reads a file whose first line names some of the known columns of a table.
+// Any error is a *CSVError.
 func ReadCSV(table string, known []string, data []byte) (*CSV, error) {
-	if first, rest, _ := bytes.Cut(data, []byte("\n")); len(first) == 5 && bytes.HasPrefix(first, []byte("sep=")) {
-		data = rest // a spreadsheet's note to itself
+	if line := textfile.FirstNonText(data); line > 0 {
+		return nil, &CSVError{line, `this is not UTF-8 text; save the file as "CSV UTF-8"`}
 	}
-	data = withoutBlankLines(data)
-	header, _, _ := bytes.Cut(data, []byte("\n"))
-	delimiter := slices.MaxFunc([]string{",", ";", "\t"}, func(a, b string) int {
-		return bytes.Count(header, []byte(a)) - bytes.Count(header, []byte(b))
-	})
-	data = tidy(data, string(header), delimiter)
-	reader := csv.NewReader(bytes.NewReader(data))
-	reader.Comma, reader.TrimLeadingSpace = rune(delimiter[0]), delimiter != "\t"
-	columns, err := reader.Read()
-	if err != nil {
-		return nil, fmt.Errorf("the first line must name the columns: %w", err)
+	rows := openCSV(data)
+	if !rows.next() {
+		return nil, cmp.Or(rows.err, &CSVError{1, "the file is empty; its first line must name the columns"})
 	}
-	for i, column := range columns {
-		column = strings.TrimSpace(column)
-		match := slices.Index(known, column)
-		if match < 0 {
-			match = slices.IndexFunc(known, func(name string) bool { return strings.EqualFold(name, column) })
+	c := &CSV{Delimiter: string(rows.delimiter), Data: make([]byte, 0, len(data)+1)}
+	names := slices.Clone(rows.trimmed(1))
+	for _, name := range names {
+		column, err := findColumn(table, known, strings.TrimSpace(name.String()))
+		if err != nil {
+			return nil, &CSVError{rows.line, err.Error()}
 		}
-		if match >= 0 {
-			column = known[match]
-		} else if len(known) > 0 {
-			return nil, fmt.Errorf("the first line must name columns of %s, and %q is not among %s", table, column, strings.Join(known, ", "))
-		}
-		columns[i] = column
+		c.Columns = append(c.Columns, column)
 	}
-	return &CSV{Columns: columns, Delimiter: delimiter, Data: data}, nil
+	lines := c.add(names, rows.line, 0)
+	for rows.next() {
+		fields := rows.trimmed(len(names))
+		if reason := misfit(fields, names); reason != "" {
+			return nil, &CSVError{rows.line, reason}
+		}
+		lines = c.add(fields, rows.line, lines)
+	}
+	if rows.err != nil {
+		return nil, rows.err
+	}
+	return c, nil
 }
 
-// withoutBlankLines also drops the rows of bare delimiters that spreadsheets leave.
-func withoutBlankLines(data []byte) []byte {
-	kept, inQuotes := []byte{}, false
-	for line := range bytes.Lines(data) {
-		if inQuotes || len(bytes.Trim(line, " \t\n,;")) > 0 {
-			kept = append(kept, line...)
-		}
-		inQuotes = inQuotes != (bytes.Count(line, []byte(`"`))%2 == 1)
+func findColumn(table string, known []string, name string) (string, error) {
+	if len(known) == 0 || slices.Contains(known, name) {
+		return name, nil // the server says so if there is no such table
 	}
-	return kept
+	if i := slices.IndexFunc(known, func(column string) bool { return strings.EqualFold(column, name) }); i >= 0 {
+		return known[i], nil
+	}
+	return "", fmt.Errorf("the first line must name columns of %s, and %.100q is not among %s", table, name, strings.Join(known, ", "))
 }
 
-// tidy takes out what the first line shows to be the writer's habit, and no data: a
-// space after each delimiter, and a delimiter at the end of each line.
-func tidy(data []byte, header, delimiter string) []byte {
-	spaced := strings.Count(header, delimiter) > 0 && strings.Count(header, delimiter+" ") == strings.Count(strings.TrimSuffix(header, delimiter), delimiter)
-	trailing := strings.HasSuffix(header, delimiter)
-	kept, inQuotes := []byte{}, false
-	for i, c := range data {
-		switch inQuotes = inQuotes != (c == '"'); {
-		case inQuotes:
-		case spaced && c == ' ' && i > 0 && data[i-1] == delimiter[0], trailing && c == delimiter[0] && (i+1 == len(data) || data[i+1] == '\n'):
-			continue
-		}
-		kept = append(kept, c)
+// misfit says why a row cannot be loaded as it is, or returns "".
+func misfit(fields, names []field) string {
+	if len(fields) != len(names) {
+		return fmt.Sprintf("this row has %d fields, and the first line names %d; put quotes around a value that holds the delimiter", len(fields), len(names))
 	}
-	return kept
+	if len(names) > 1 && slices.EqualFunc(fields, names, func(a, b field) bool { return bytes.Equal(bytes.TrimPrefix(a.text, []byte("\ufeff")), b.text) }) {
+		return "this row names the columns again, as if two files had been joined; remove it"
+	}
+	for _, f := range fields {
+		if !f.quoted && (string(f.text) == "NULL" || string(f.text) == `\N`) {
+			return fmt.Sprintf("%s may mean no value, or that text; leave the field empty, or put quotes around it", f.text)
+		}
+	}
+	return ""
+}
+
+// add appends the row at a line of the file to Data, which has some lines, and returns how many it has then.
+func (c *CSV) add(fields []field, line, lines int) int {
+	if c.Line(lines+1) != line {
+		c.gaps = append(c.gaps, gap{lines + 1, line - lines - 1})
+	}
+	start := len(c.Data)
+	for _, f := range fields {
+		switch {
+		case f.quoted:
+			c.Data = append(append(append(c.Data, '"'), f.text...), '"')
+		// Postgres would take a bare quote to open a value, and \. to end the file.
+		case bytes.IndexByte(f.text, '"') >= 0, string(f.text) == `\.`:
+			c.Data = append(append(append(c.Data, '"'), bytes.ReplaceAll(f.text, []byte(`"`), []byte(`""`))...), '"')
+		default:
+			c.Data = append(c.Data, f.text...)
+		}
+		c.Data = append(c.Data, c.Delimiter...)
+	}
+	c.Data[len(c.Data)-1] = '\n'
+	return lines + bytes.Count(c.Data[start:], []byte("\n"))
 }

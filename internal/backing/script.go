@@ -24,24 +24,59 @@ type Script struct {
 // IsMigration reports whether a file in a migrations folder is one to apply.
 func IsMigration(name string) bool {
 	base := strings.ToLower(path.Base(name))
-	return strings.HasSuffix(base, ".sql") && base != "down.sql" && !strings.HasSuffix(base, ".down.sql")
+	// The ways back, as golang-migrate and Diesel, yoyo, Postgrator and Flyway name them.
+	undoes := regexp.MustCompile(`(^|\.)down\.sql$|\.rollback\.sql$|^\d+\.undo\.|^u\d[\d._]*__`)
+	return strings.HasSuffix(base, ".sql") && !undoes.MatchString(base)
 }
 
-// CompareNames orders file names with their numbers as numbers: 2 before 10.
-func CompareNames(a, b string) int {
-	const width = 32
-	digits := regexp.MustCompile(`\d+`)
-	pad := func(number string) string { return strings.Repeat("0", max(0, width-len(number))) + number }
-	return strings.Compare(digits.ReplaceAllStringFunc(a, pad), digits.ReplaceAllStringFunc(b, pad))
+// CompareNames orders file names with their numbers as numbers: 2 before 10. As in
+// Flyway, V1__a comes before V1.1__b, and R__c after both.
+func CompareNames(a, b string) int { return strings.Compare(sortKey(a), sortKey(b)) }
+
+func sortKey(name string) string {
+	const width, digits = 32, "0123456789"
+	dir, base := path.Split(name)
+	if version, rest, found := strings.Cut(base, "__"); found && version == "R" {
+		name = dir + "\xff" + rest
+	} else if found && strings.TrimRight(version, digits+"._") == "V" {
+		name = dir + strings.ReplaceAll(version, "_", ".") + "\x00" + rest
+	}
+	var key strings.Builder
+	for name != "" {
+		number := len(name) - len(strings.TrimLeft(name, digits))
+		if number > 0 {
+			key.WriteString(strings.Repeat("0", max(0, width-number)))
+		}
+		key.WriteString(name[:max(number, 1)])
+		name = name[max(number, 1):]
+	}
+	return key.String()
 }
 
-// Up returns a migration without the down section that goose, dbmate and sql-migrate files have.
+// Up returns a migration with blank lines for its down section, as goose, sql-migrate,
+// dbmate, tern, MyBatis and node-pg-migrate mark it.
 func (s Script) Up() string {
 	text := string(textfile.Clean(s.Data))
-	if down := regexp.MustCompile(`(?im)^--\s*(\+goose down|\+migrate down|migrate:down)\b`).FindStringIndex(text); down != nil {
-		return text[:down[0]]
+	up := regexp.MustCompile(`(?i)^--\s*((\+goose\s+up|\+migrate\s+up|migrate:up)\b|(up migration$))`)
+	down := regexp.MustCompile(`(?i)^--\s*((\+goose\s+down|\+migrate\s+down|migrate:down|-- create above / drop below|//@undo)\b|(down migration$))`)
+	var kept strings.Builder
+	kept.Grow(len(text))
+	// "Down migration" may be a mere remark, unless its twin came before.
+	inDown, inWords := false, false
+	for line := range strings.Lines(text) {
+		if comment := strings.TrimSpace(line); strings.HasPrefix(comment, "--") {
+			if marker := up.FindStringSubmatch(comment); marker != nil && (!inDown || marker[3] == "") {
+				inDown, inWords = false, marker[3] != ""
+			} else if marker := down.FindStringSubmatch(comment); marker != nil && (inWords || marker[3] == "") {
+				inDown = true
+			}
+		}
+		if inDown {
+			line = "\n"
+		}
+		kept.WriteString(line)
 	}
-	return text
+	return kept.String()
 }
 
 // IsCSV reports whether a seed holds the rows of one table.

@@ -134,7 +134,8 @@ func onlyCommentLines(h *Hunk) bool {
 	return marker != "" && !slices.ContainsFunc(slices.Concat(h.removed, h.added), func(line string) bool {
 		line = strings.TrimSpace(line)
 		// Tools take orders from some comments, such as #! and -- +goose Down.
-		return line != "" && line != marker && (!strings.HasPrefix(line, marker+" ") || strings.HasPrefix(line, "-- +") || strings.HasPrefix(line, "-- migrate:"))
+		return line != "" && line != marker && (!strings.HasPrefix(line, marker+" ") || strings.HasPrefix(line, "-- +") || strings.HasPrefix(line, "-- migrate:") ||
+			strings.HasPrefix(line, "-- //@") || strings.HasSuffix(strings.ToLower(line), " migration"))
 	})
 }
 

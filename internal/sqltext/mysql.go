@@ -42,7 +42,7 @@ func nextMySQL(sql string) token {
 		return take(symbol, span(sql, strings.IndexByte(sql, '!')+1, isDigit))
 	case strings.HasPrefix(sql, "/*"):
 		body, _, _ := strings.Cut(sql[2:], "*/")
-		return take(blank, len(body)+4)
+		return blockComment(sql, len(body)+4)
 	case c == '\'':
 		return take(plainString, quoteEnd(sql, 0, true))
 	case c == '"', c == '`':

@@ -38,7 +38,7 @@ func Locks(script string) (locks []Lock) {
 		return nil
 	}
 	for _, statement := range Split(script) {
-		if _, words := statementEnd(statement.Text); len(words) > 0 && words[0] == "lock" {
+		if words := words(statement.Text); len(words) > 0 && words[0] == "lock" {
 			locks = append(locks, lockStatement(statement.Text)...)
 		}
 	}

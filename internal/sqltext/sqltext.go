@@ -25,12 +25,11 @@ func Split(script string) []Statement {
 		switch {
 		case next(rest).kind == blank, rest[0] == ';':
 		case strings.HasPrefix(rest, `\restrict `), strings.HasPrefix(rest, `\unrestrict `):
-			size = span(rest, 0, func(c byte) bool { return c != '\n' })
+			size = span(rest, 0, notNewline)
 		default:
-			var words []string
-			size, words = statementEnd(rest)
+			size = statementEnd(rest)
 			statement := Statement{Text: rest[:size], Line: line}
-			if from := slices.Index(words, "stdin"); from > 0 && words[0] == "copy" && words[from-1] == "from" {
+			if copiesIn(statement.Text) {
 				statement.Data, size = copyData(rest, size)
 			}
 			statements = append(statements, statement)
@@ -40,47 +39,65 @@ func Split(script string) []Statement {
 	return statements
 }
 
-// statementEnd also returns the statement's words, in lower case.
-func statementEnd(sql string) (size int, words []string) {
-	parentheses, blocks := 0, 0
+func statementEnd(sql string) (size int) {
+	parentheses, blocks, before := 0, 0, ""
 	for t := range tokens(sql) {
-		switch text := strings.ToLower(t.text[:min(len(t.text), 16)]); {
+		switch is := strings.EqualFold; {
 		case t.kind == word:
 			// The body of a function may be BEGIN ATOMIC …; …; END.
-			if text == "atomic" && len(words) > 0 && words[len(words)-1] == "begin" || text == "case" && blocks > 0 {
+			if is(t.text, "atomic") && is(before, "begin") || blocks > 0 && is(t.text, "case") {
 				blocks++
-			} else if text == "end" && blocks > 0 {
+			} else if blocks > 0 && is(t.text, "end") {
 				blocks--
 			}
-			words = append(words, text)
-		case text == "(":
+			before = t.text
+		case t.text == "(":
 			parentheses++
-		case text == ")":
+		case t.text == ")":
 			parentheses--
-		case text == ";" && parentheses <= 0 && blocks == 0:
-			return size, words
+		case t.text == ";" && parentheses <= 0 && blocks == 0:
+			return size
 		}
 		size += len(t.text)
 	}
-	return size, words
+	return size
+}
+
+// words lists a statement's words, in lower case.
+func words(statement string) (all []string) {
+	for t := range tokens(statement) {
+		if t.kind == word {
+			all = append(all, strings.ToLower(t.text))
+		}
+	}
+	return all
+}
+
+func copiesIn(statement string) bool {
+	if statement == "" || !strings.EqualFold(next(statement).text, "copy") {
+		return false
+	}
+	all := words(statement)
+	from := slices.Index(all, "stdin")
+	return from > 0 && all[from-1] == "from"
 }
 
 func copyData(script string, from int) (data []byte, end int) {
-	end = min(span(script, from, func(c byte) bool { return c != '\n' })+1, len(script))
-	data = []byte{}
-	for line := range strings.Lines(script[end:]) {
-		if end += len(line); strings.TrimSpace(line) == `\.` {
-			break
+	start := min(span(script, from, notNewline)+1, len(script))
+	end = start
+	for line := range strings.Lines(script[start:]) {
+		if strings.TrimSpace(line) == `\.` {
+			return []byte(script[start:end]), end + len(line)
 		}
-		data = append(data, line...)
+		end += len(line)
 	}
-	return data, end
+	return []byte(script[start:]), end
 }
 
 // Writes reports whether a script may change anything, as far as its text shows.
 func Writes(script string) bool {
 	return slices.ContainsFunc(Split(script), func(statement Statement) bool {
-		_, words := statementEnd(statement.Text)
+		words := words(statement.Text)
 		if len(words) == 0 || !slices.Contains([]string{"select", "with", "show", "values", "table", "explain"}, words[0]) {
 			return true
 		}

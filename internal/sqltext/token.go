@@ -16,6 +16,7 @@ const (
 	plainString
 	quoted // any other quoting: names, E'' strings, dollar quotes
 	symbol
+	unclosed // a comment that never ends
 )
 
 type token struct {
@@ -53,9 +54,9 @@ func next(sql string) token {
 	case strings.IndexByte(" \t\r\n\f", c) >= 0:
 		return take(blank, 1)
 	case strings.HasPrefix(sql, "--"):
-		return take(blank, span(sql, 0, func(c byte) bool { return c != '\n' }))
+		return take(blank, span(sql, 0, func(c byte) bool { return c != '\n' && c != '\r' }))
 	case strings.HasPrefix(sql, "/*"):
-		return take(blank, commentEnd(sql))
+		return blockComment(sql, commentEnd(sql))
 	case c == '\'':
 		return take(plainString, quoteEnd(sql, 0, false))
 	case c == '"':
@@ -78,6 +79,14 @@ func next(sql string) token {
 	return take(symbol, 1)
 }
 
+// blockComment is no blank if it lacks its end: the statements after it would be dropped in silence.
+func blockComment(sql string, end int) token {
+	if end > len(sql) {
+		return token{unclosed, sql}
+	}
+	return token{blank, sql[:end]}
+}
+
 func commentEnd(sql string) int {
 	depth := 0
 	for i := 0; i+1 < len(sql); i++ {
@@ -90,7 +99,7 @@ func commentEnd(sql string) int {
 			}
 		}
 	}
-	return len(sql)
+	return len(sql) + 1
 }
 
 func quoteEnd(sql string, open int, backslashes bool) int {
