@@ -12,7 +12,8 @@ import (
 	"github.com/orisano/pixelmatch"
 )
 
-const maxPixels = 8192 * 8192
+// maxSide bounds each side, as two pictures are compared on a canvas that holds both.
+const maxSide = 8192
 
 // shade is how far apart, from 0 to 1, two colours must be to differ. The usual
 // 0.1 cannot tell white from the pale red behind an error.
@@ -53,12 +54,15 @@ func Image(want, got []byte, tolerance float64) (Result, error) {
 }
 
 func decode(data []byte) (image.Image, error) {
+	if bytes.HasPrefix(data, []byte("version https://git-lfs")) {
+		return nil, errors.New("it is a pointer of Git LFS; commit the picture itself")
+	}
 	config, err := png.DecodeConfig(bytes.NewReader(data))
 	if err != nil {
 		return nil, err
 	}
-	if config.Width*config.Height > maxPixels {
-		return nil, errors.New("it is larger than any screenshot")
+	if config.Width > maxSide || config.Height > maxSide {
+		return nil, fmt.Errorf("it is larger than any screenshot, which is at most %d pixels each way", maxSide)
 	}
 	return png.Decode(bytes.NewReader(data))
 }
