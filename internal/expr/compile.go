@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"cel.dev/cel-go/common"
 	"cel.dev/cel-go/common/ast"
@@ -11,7 +12,11 @@ import (
 	"cel.dev/cel-go/parser"
 )
 
-const maxSource = 100_000
+// Limits on one expression: its characters, and how deep it nests.
+const (
+	maxSource  = 100_000
+	maxNesting = 100
+)
 
 // An Expr is a compiled expression. It is safe for concurrent use.
 type Expr struct {
@@ -20,6 +25,8 @@ type Expr struct {
 	info    *ast.SourceInfo
 	numbers map[int64]*Number
 	names   []Name
+	// offsets has the byte at which each character starts, while it is being compiled.
+	offsets []int32
 }
 
 // A Name is a variable that an expression needs from its scope.
@@ -42,8 +49,11 @@ func (e *SyntaxError) Error() string { return e.Message }
 
 // Compile parses an expression and checks its calls. Errors are *SyntaxError.
 func Compile(source string) (*Expr, error) {
+	if utf8.RuneCountInString(source) > maxSource {
+		return nil, &SyntaxError{0, fmt.Sprintf("the expression is longer than %d characters", maxSource), "compare with a baseline instead (matches:)"}
+	}
 	// No macros: all() and its kin stay calls, so a failure can name the element.
-	p, err := parser.NewParser(parser.ExpressionSizeCodePointLimit(maxSource), parser.MaxRecursionDepth(100))
+	p, err := parser.NewParser(parser.ExpressionSizeCodePointLimit(maxSource), parser.MaxRecursionDepth(maxNesting))
 	if err != nil {
 		return nil, err
 	}
@@ -52,12 +62,16 @@ func Compile(source string) (*Expr, error) {
 	if found := problems.GetErrors(); len(found) > 0 {
 		offset, _ := text.LocationOffset(found[0].Location)
 		message, _, _ := strings.Cut(strings.TrimPrefix(found[0].Message, "Syntax error: "), " expecting {")
+		if strings.Contains(message, "recursion") {
+			return nil, &SyntaxError{0, fmt.Sprintf("the expression nests more than %d deep", maxNesting), "split it, and save its parts"}
+		}
 		return nil, &SyntaxError{max(0, int(offset)), "this is not a CEL expression: " + message, syntaxHint(source)}
 	}
 	e := &Expr{source: source, root: tree.Expr(), info: tree.SourceInfo(), numbers: map[int64]*Number{}}
 	if err := e.check(e.root, nil); err != nil {
 		return nil, err
 	}
+	e.offsets = nil
 	return e, nil
 }
 
@@ -127,7 +141,7 @@ func (e *Expr) checkLiteral(node ast.Expr) error {
 		text = fmt.Sprint(uint64(literal))
 	case types.Double:
 		span, _ := e.info.GetOffsetRange(node.ID())
-		text = leadingNumber(string([]rune(e.source)[span.Start:]))
+		text = leadingNumber(e.from(int(span.Start)))
 	default:
 		return nil
 	}
@@ -137,6 +151,16 @@ func (e *Expr) checkLiteral(node ast.Expr) error {
 	}
 	e.numbers[node.ID()] = number
 	return nil
+}
+
+// from returns the source from a character on.
+func (e *Expr) from(character int) string {
+	if e.offsets == nil {
+		for offset := range e.source {
+			e.offsets = append(e.offsets, int32(offset))
+		}
+	}
+	return e.source[e.offsets[character]:]
 }
 
 func leadingNumber(text string) string {

@@ -10,10 +10,6 @@ import (
 	"cel.dev/cel-go/common/operators"
 )
 
-// maxSteps bounds one evaluation, so that nested loops over a large response
-// end in an error and not in a hang.
-const maxSteps = 20_000_000
-
 // An evaluation is one run of an expression.
 type evaluation struct {
 	*Expr
@@ -21,6 +17,8 @@ type evaluation struct {
 	scope Scope
 	loops []binding
 	steps int
+	// held counts the values that it has built and may still hold.
+	held Budget
 	// values holds the latest value of each node, for explanations.
 	values map[int64]Value
 	notes  *Notes
@@ -61,13 +59,8 @@ func (e *Expr) start(ctx context.Context, scope Scope, notes *Notes) *evaluation
 }
 
 func (v *evaluation) eval(node ast.Expr) (Value, error) {
-	if v.steps++; v.steps%1024 == 0 {
-		if v.steps > maxSteps {
-			return nil, errors.New("the expression takes too many steps")
-		}
-		if err := v.ctx.Err(); err != nil {
-			return nil, err
-		}
+	if err := v.advance(1); err != nil {
+		return nil, err
 	}
 	value, err := v.compute(node)
 	if absent, ok := value.(Absent); ok && err == nil {
@@ -113,11 +106,11 @@ func (v *evaluation) compute(node ast.Expr) (Value, error) {
 		return nil, err
 	case node.Kind() == ast.SelectKind:
 		return v.index(node.AsSelect().Operand(), values[0], String(node.AsSelect().FieldName()))
-	case node.Kind() == ast.MapKind:
-		return pairUp(values)
-	default:
-		return values, nil
 	}
+	if err := v.keep(values); err != nil || node.Kind() == ast.ListKind {
+		return values, err
+	}
+	return pairUp(values)
 }
 
 func (v *evaluation) lookup(name string) (Value, error) {
@@ -176,11 +169,15 @@ func (v *evaluation) call(node ast.Expr) (Value, error) {
 	case name == operators.Index:
 		return v.index(nodes[0], args[0], args[1])
 	case isOperator(name):
-		return v.operate(name, v.truths(name, nodes, args))
+		return v.apply(name, v.truths(name, nodes, args), func(args []Value) (Value, error) { return v.operate(name, args) })
 	case provided(name) > -1:
-		return v.callProvided(name, args)
+		value, err := v.callProvided(name, args)
+		if err != nil {
+			return nil, err
+		}
+		return value, v.keep(value)
 	default:
-		return callFunction(name, args)
+		return v.apply(name, args, func(args []Value) (Value, error) { return callFunction(name, args) })
 	}
 }
 
@@ -254,16 +251,21 @@ func (v *evaluation) loop(name string, nodes []ast.Expr) (Value, error) {
 	}
 	v.loops = append(v.loops, binding{name: nodes[1].AsIdent()})
 	defer func() { v.loops = v.loops[:len(v.loops)-1] }()
-	results := List{}
+	results, held := List{}, v.held
 	for _, item := range items {
-		v.loops[len(v.loops)-1].value = item
+		// What the last element built is let go, but for its result.
+		v.loops[len(v.loops)-1].value, v.held = item, held
 		v.forget(nodes[2])
 		if name == "map" {
 			result, err := v.eval(nodes[2])
 			if err != nil {
 				return nil, err
 			}
-			results = append(results, result)
+			v.held = held
+			if err := v.keep(result); err != nil {
+				return nil, err
+			}
+			results, held = append(results, result), v.held
 			continue
 		}
 		holds, err := v.truth(nodes[2])
@@ -282,6 +284,8 @@ func (v *evaluation) loop(name string, nodes []ast.Expr) (Value, error) {
 		return Bool(name == "all"), nil
 	case "exists_one":
 		return Bool(len(results) == 1), nil
+	case "filter":
+		return results, v.held.spend(len(results) * slotWeight)
 	default:
 		return results, nil
 	}

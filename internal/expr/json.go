@@ -12,6 +12,9 @@ import (
 	"unicode/utf8"
 )
 
+// maxJSONValues bounds the keys and values of one text. Each takes a hundred bytes or more to hold.
+const maxJSONValues = 2_000_000
+
 // ParseJSON reads one JSON value without rounding a number. It refuses a
 // repeated key, since programs disagree on which one counts.
 func ParseJSON(data []byte) (Value, error) {
@@ -20,16 +23,44 @@ func ParseJSON(data []byte) (Value, error) {
 	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
 		return nil, err
 	}
+	if countValues(data) > maxJSONValues {
+		return nil, fmt.Errorf("it has more than %d keys and values", maxJSONValues)
+	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	return readJSON(decoder)
+}
+
+// countValues takes valid JSON. A number such as 1e900 counts for the digits that it stands for.
+func countValues(data []byte) int {
+	const digitsToAValue = 32
+	count, inString := 1, false
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '"':
+			inString = !inString
+		case inString && c == '\\':
+			i++
+		case inString:
+		case c == ',', c == ':', c == '[', c == '{':
+			count++
+		case c|0x20 == 'e':
+			power := 0
+			for ; i+1 < len(data) && strings.IndexByte("+-0123456789", data[i+1]) >= 0; i++ {
+				power = min(10*power+max(0, int(data[i+1])-'0'), maxDigits)
+			}
+			count += power / digitsToAValue
+		}
+	}
+	return count
 }
 
 // JSONOf is the value of data, or an Absent that says why what is not JSON.
 func JSONOf(what string, data []byte) Value {
 	value, err := ParseJSON(data)
 	if err != nil {
-		return Absent{fmt.Sprintf("%s is not JSON (%v): %s", what, err, Show(String(data)))}
+		const shown = 1024 // more than Show takes
+		return Absent{fmt.Sprintf("%s is not JSON (%v): %s", what, err, Show(String(data[:min(len(data), shown)])))}
 	}
 	return value
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"cel.dev/cel-go/common/operators"
@@ -160,7 +159,6 @@ func compare(a, b Value) (int, error) {
 }
 
 func arithmetic(operator string, a, b Value) (Value, error) {
-	const maxJoined = 64 << 20
 	symbol, _ := operators.FindReverse(operator)
 	switch a := a.(type) {
 	case *Number:
@@ -168,12 +166,12 @@ func arithmetic(operator string, a, b Value) (Value, error) {
 			return calculate(symbol, a, b)
 		}
 	case String:
-		if b, ok := b.(String); ok && symbol == "+" && len(a)+len(b) <= maxJoined {
+		if b, ok := b.(String); ok && symbol == "+" {
 			return a + b, nil
 		}
 	case List:
-		if b, ok := b.(List); ok && symbol == "+" && len(a)+len(b) <= maxSteps {
-			return append(List{}, slices.Concat(a, b)...), nil
+		if b, ok := b.(List); ok && symbol == "+" {
+			return append(append(make(List, 0, len(a)+len(b)), a...), b...), nil
 		}
 	case opaque:
 		if b, ok := b.(opaque); ok {

@@ -8,6 +8,9 @@ import (
 	"unicode/utf8"
 )
 
+// maxHoles bounds the expressions of one template. Each is encoded in the light of all that is before it.
+const maxHoles = 1000
+
 // A Template is text with ${{ expressions }} in it.
 type Template struct {
 	source string
@@ -20,13 +23,18 @@ type Template struct {
 // ParseTemplate compiles the expressions in source. Errors are *SyntaxError.
 func ParseTemplate(source string) (*Template, error) {
 	t := &Template{source: source}
+	counted, offset := 0, 0
 	for rest := source; ; {
 		literal, after, found := strings.Cut(rest, "${{")
 		if t.literals = append(t.literals, literal); !found {
 			return t, nil
 		}
 		inner := strings.TrimLeft(after, " \t\n")
-		offset := utf8.RuneCountInString(source[:len(source)-len(inner)])
+		start := len(source) - len(inner)
+		counted, offset = start, offset+utf8.RuneCountInString(source[counted:start])
+		if len(t.holes) == maxHoles {
+			return nil, &SyntaxError{offset, fmt.Sprintf("one text has more than %d templates", maxHoles), "split it, or build the text in one expression"}
+		}
 		end := closing(inner)
 		if end < 0 {
 			return nil, &SyntaxError{offset, "${{ is never closed", `end it with }}, or write ${{ "${{" }} for the text itself`}
@@ -81,9 +89,13 @@ func (t *Template) Literals() []string { return t.literals }
 // Fill evaluates the holes.
 func (t *Template) Fill(ctx context.Context, scope Scope) ([]Value, error) {
 	values := make([]Value, len(t.holes))
+	var budget Budget
 	for i, hole := range t.holes {
 		var err error
-		if values[i], err = hole.Eval(ctx, scope); err != nil {
+		if values[i], err = hole.Eval(ctx, scope); err == nil {
+			err = budget.Add(values[i])
+		}
+		if err != nil {
 			return nil, fmt.Errorf("${{ %s }}: %w", hole, err)
 		}
 	}
@@ -94,11 +106,16 @@ func (t *Template) Fill(ctx context.Context, scope Scope) ([]Value, error) {
 // so far. This is how a value stays a value in a URL or a command.
 func (t *Template) Render(ctx context.Context, scope Scope, encode func(before string, value Value) string) (string, error) {
 	values, err := t.Fill(ctx, scope)
-	text := t.literals[0]
-	for i, value := range values {
-		text += encode(text, value) + t.literals[i+1]
+	if len(values) == 0 {
+		return t.literals[0], err
 	}
-	return text, err
+	var text strings.Builder
+	text.WriteString(t.literals[0])
+	for i, value := range values {
+		text.WriteString(encode(text.String(), value))
+		text.WriteString(t.literals[i+1])
+	}
+	return text.String(), nil
 }
 
 // Text fills the holes with their values as text.
