@@ -10,7 +10,14 @@ import (
 	"proofrig/internal/expr"
 )
 
-const maxCases = 1000
+// Limits on one criterion.
+const (
+	maxCases = 1000
+	// maxAttempts bounds its cases times its repeat, each of which is a fork.
+	maxAttempts = 10_000
+	// maxVariables bounds how often it sets one, with setup.
+	maxVariables = 2000
+)
 
 func (c *checker) checkCriteria() {
 	setup := walk{checker: c}
@@ -48,6 +55,9 @@ func (c *checker) checkCriterion(criterion *Criterion, names []string) {
 	draws := c.draws
 	names = slices.Concat(names, c.checkCases(criterion, names))
 	for _, variable := range criterion.Vars {
+		if c.crowded(names, variable.Pos) {
+			return
+		}
 		c.checkUses(variable.Value.uses, inputs(names))
 		names = append(names, c.define(variable.Name, variable.Pos))
 	}
@@ -76,10 +86,16 @@ func (c *checker) checkCases(criterion *Criterion, outer []string) []string {
 	if criterion.Has("cases") && len(criterion.Cases) == 0 || len(criterion.Cases) > maxCases {
 		c.problems.add(criterion.at("cases"), fmt.Sprintf("cases needs 1 to %d rows", maxCases), "add or remove rows, or remove the key")
 	}
+	if attempts := len(criterion.Cases) * criterion.Repeat; attempts > maxAttempts {
+		c.problems.add(criterion.at("repeat"), fmt.Sprintf("cases times repeat is %d, and may be %d", attempts, maxAttempts), "repeat fewer cases, in a criterion of their own")
+	}
 	var common []string
 	for i, row := range criterion.Cases {
 		var names []string
 		for _, variable := range row {
+			if c.crowded(names, variable.Pos) {
+				return names
+			}
 			c.checkUses(variable.Value.uses, inputs(slices.Concat(outer, names)))
 			names = append(names, c.define(variable.Name, variable.Pos))
 		}
@@ -91,6 +107,15 @@ func (c *checker) checkCases(criterion *Criterion, outer []string) []string {
 	return common
 }
 
+// crowded reports too many variables. Each use looks through them all.
+func (c *checker) crowded(names []string, at Pos) bool {
+	if len(names) >= maxVariables && !c.overcrowded {
+		c.overcrowded = true
+		c.problems.add(at, fmt.Sprintf("a criterion may set variables fewer than %d times", maxVariables), "keep the values in one map or list, or split the criterion")
+	}
+	return len(names) >= maxVariables
+}
+
 // inputs is the scope of a template: the variables, and what is always there.
 func inputs(names []string) []string {
 	return append(slices.Clip(names), "services", "secrets", "random")
@@ -98,6 +123,9 @@ func inputs(names []string) []string {
 
 // define checks the name of a new variable, and returns it.
 func (c *checker) define(name string, at Pos) string {
+	if c.variables[name] {
+		return name
+	}
 	builtIn := expr.IsObservation(name) || slices.Contains([]string{"services", "random", "secrets", "base64"}, name)
 	parsed, err := expr.Compile(name)
 	switch {
@@ -105,6 +133,8 @@ func (c *checker) define(name string, at Pos) string {
 		c.problems.add(at, fmt.Sprintf("the variable %s would hide the built-in name", name), "rename it, for example to my_"+name)
 	case err != nil || len(parsed.Names()) != 1 || parsed.Names()[0].Path[0] != name:
 		c.problems.add(at, fmt.Sprintf("%q cannot be the name of a variable", name), "use letters, digits and underscores, and no reserved word of CEL")
+	default:
+		c.variables[name] = true
 	}
 	return name
 }

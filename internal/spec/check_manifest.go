@@ -181,7 +181,7 @@ func (c *checker) loadContent(content *Content) []use {
 	}
 	name := c.proof.Path(content.From.Value)
 	data := textfile.CleanIfText(c.proof.Files[name].Data)
-	a := anchor{start: Pos{name, 1, 1}, text: string(data), block: true}
+	a := anchor{start: Pos{name, 1, 1}, text: string(data), margin: 1}
 	parsed, err := expr.ParseTemplate(a.text)
 	if err != nil {
 		c.problems.syntax(a, err)

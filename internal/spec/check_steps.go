@@ -10,8 +10,12 @@ import (
 	"proofrig/internal/sqltext"
 )
 
-// maxSteps bounds all steps together, with each call of a flow expanded.
-const maxSteps = 200_000
+const (
+	// maxSteps bounds all steps together, with each call of a flow expanded.
+	maxSteps = 500_000
+	// maxCalls bounds a chain of flows that call one another.
+	maxCalls = 100
+)
 
 // A walk checks steps in the order in which they run, into the flows that they
 // call, and keeps what it learns of them.
@@ -53,6 +57,10 @@ func (w *walk) step(s Step, names []string) []string {
 		if w.judges = true; w.visited == maxSteps+1 {
 			w.problems.add(s.Pos, fmt.Sprintf("flows expand to more than %d steps", maxSteps), "call fewer flows from flows")
 		}
+		return names
+	}
+	if w.crowded(names, s.Pos) || len(w.problems) > 100*maxProblems {
+		w.judges = true
 		return names
 	}
 	if s.damaged || s.Pos.Line == 0 {
@@ -229,7 +237,7 @@ func (w *walk) run(s Step) {
 		w.problems.add(s.at("mount"), "a service never sees proof files", "remove service: to run in a sandbox of its own, or pass the text in stdin")
 	}
 	for _, mount := range s.Mount {
-		if !strings.HasPrefix(w.proof.Path(mount.Value)+"/", w.proof.Path(ProofDir)+"/") || len(w.proof.Under(mount.Value)) == 0 {
+		if !strings.HasPrefix(w.proof.Path(mount.Value)+"/", w.proof.Path(ProofDir)+"/") || len(under(w.paths, w.proof.Path(mount.Value))) == 0 {
 			w.problems.add(mount.Pos, "there is no proof file at "+mount.Value, "write a path under proof/, such as proof/scripts")
 		}
 		w.dependOn(mount.Value)
@@ -237,9 +245,16 @@ func (w *walk) run(s Step) {
 }
 
 func (w *walk) dependOn(relative string) {
-	for _, name := range w.proof.Under(relative) {
-		w.depends, w.needs = append(w.depends, name, w.proof.Files[name].Digest()), append(w.needs, name)
+	for _, name := range under(w.paths, w.proof.Path(relative)) {
+		w.depends, w.needs = append(w.depends, name, w.digest(name)), append(w.needs, name)
 	}
+}
+
+func (c *checker) digest(name string) string {
+	if c.digests[name] == "" {
+		c.digests[name] = c.proof.Files[name].Digest()
+	}
+	return c.digests[name]
 }
 
 func (w *walk) flow(s Step, names []string) []string {
@@ -248,6 +263,10 @@ func (w *walk) flow(s Step, names []string) []string {
 	switch {
 	case slices.Contains(w.calling, name):
 		w.problems.add(s.Flow.Pos, "the flow "+name+" ends up calling itself", "remove the call")
+		return names
+	case len(w.calling) == maxCalls:
+		w.judges = true
+		w.problems.add(s.Flow.Pos, fmt.Sprintf("flows call one another more than %d deep", maxCalls), "call fewer flows from flows")
 		return names
 	case !found:
 		if w.judges = true; name != "" && !w.incomplete {

@@ -43,23 +43,28 @@ func (v *Data) decode(d *document, node *yaml.Node) {
 	switch node.Kind {
 	case yaml.MappingNode:
 		decode(d, node, &v.entries)
-		for _, entry := range v.entries {
-			if v.uses = append(v.uses, entry.Value.uses...); strings.Contains(entry.Name, "${{") {
+		for i, entry := range v.entries {
+			if v.adopt(&v.entries[i].Value); strings.Contains(entry.Name, "${{") {
 				d.problems.add(entry.Pos, "a key cannot be a template", `make the whole map one: "${{ {name: value} }}"`)
 			}
 		}
 	case yaml.SequenceNode:
 		decode(d, node, &v.list)
-		for _, item := range v.list {
-			v.uses = append(v.uses, item.uses...)
+		for i := range v.list {
+			v.adopt(&v.list[i])
 		}
 	default:
 		if v.literal = typed(node); v.literal == nil {
 			decode(d, node, &v.template)
 			v.uses = v.template.uses
+		} else {
+			d.checkValue(node)
 		}
 	}
 }
+
+// adopt moves a part's uses up, so that they are not held once for each level.
+func (v *Data) adopt(part *Data) { v.uses, part.uses = append(v.uses, part.uses...), nil }
 
 func (*Data) schema(*generator) *jsonschema.Schema { return &jsonschema.Schema{} }
 
@@ -77,12 +82,22 @@ func (v Data) Eval(ctx context.Context, scope expr.Scope) (expr.Value, error) {
 	}
 }
 
+// within is Eval for one of several values that share a budget.
+func (v Data) within(ctx context.Context, scope expr.Scope, budget *expr.Budget) (expr.Value, error) {
+	value, err := v.Eval(ctx, scope)
+	if err != nil {
+		return nil, err
+	}
+	return value, budget.Add(value)
+}
+
 // EvalList fills in the templates of a list.
 func EvalList(ctx context.Context, items []Data, scope expr.Scope) (expr.List, error) {
 	list := make(expr.List, len(items))
+	var budget expr.Budget
 	for i, item := range items {
 		var err error
-		if list[i], err = item.Eval(ctx, scope); err != nil {
+		if list[i], err = item.within(ctx, scope, &budget); err != nil {
 			return nil, err
 		}
 	}
@@ -92,8 +107,9 @@ func EvalList(ctx context.Context, items []Data, scope expr.Scope) (expr.List, e
 // EvalTable fills in the templates of a table.
 func EvalTable(ctx context.Context, table Table[Data], scope expr.Scope) (*expr.Map, error) {
 	m := new(expr.Map)
+	var budget expr.Budget
 	for _, entry := range table {
-		value, err := entry.Value.Eval(ctx, scope)
+		value, err := entry.Value.within(ctx, scope, &budget)
 		if err != nil {
 			return nil, err
 		}

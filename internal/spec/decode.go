@@ -31,6 +31,8 @@ type custom interface {
 type Place struct {
 	Pos  Pos
 	keys map[string]Pos
+	// fields are the keys that could have been written.
+	fields map[string]field
 	// damaged says that a key was not understood, so that a key which seems to
 	// be missing need not be reported as well.
 	damaged bool
@@ -103,34 +105,53 @@ func parseRange(bounds string) (least, most int) {
 	return least, most
 }
 
-func fieldsOf(t reflect.Type) map[string]reflect.StructField {
-	fields := map[string]reflect.StructField{}
-	for field := range t.Fields() {
-		if key := field.Tag.Get("key"); key != "" {
-			fields[key] = field
+// A field is one key of a struct, with its tags read.
+type field struct {
+	reflect.StructField
+	bounds   string
+	required bool
+	// kinds are those that it applies to, if not all.
+	kinds []string
+}
+
+func fieldsOf(t reflect.Type) map[string]field {
+	fields := map[string]field{}
+	for f := range t.Fields() {
+		if key := f.Tag.Get("key"); key != "" {
+			fields[key] = field{f, f.Tag.Get("range"), f.Tag.Get("required") != "", strings.Fields(f.Tag.Get("for"))}
 		}
 	}
 	return fields
 }
 
 func (d *document) fields(node *yaml.Node, into reflect.Value) {
-	fields := fieldsOf(into.Type())
-	place := Place{Pos: d.pos(node), keys: map[string]Pos{}, damaged: node.Kind != yaml.MappingNode && !isNull(node)}
+	if d.types[into.Type()] == nil {
+		d.types[into.Type()] = fieldsOf(into.Type())
+	}
+	fields := d.types[into.Type()]
+	place := Place{Pos: d.pos(node), keys: map[string]Pos{}, fields: fields, damaged: node.Kind != yaml.MappingNode && !isNull(node)}
+	var strayHeader *yaml.Node
 	for _, p := range d.pairs(node) {
 		key := p.key.Value
 		field, known := fields[key]
 		switch {
 		case known:
 			place.keys[key] = d.pos(p.key)
-			d.value(p.value, into.FieldByIndex(field.Index), field.Tag.Get("range"))
+			d.value(p.value, into.FieldByIndex(field.Index), field.bounds)
 		case strings.HasPrefix(key, "x-"): // a home for anchors
+			if p.value.Kind == yaml.ScalarNode && p.value.Anchor == "" {
+				strayHeader = p.key
+			}
 		default:
 			place.damaged = true
 			d.fail(p.key, fmt.Sprintf("unknown key %q", key), Suggest(key, slices.Collect(maps.Keys(fields))))
 		}
 	}
+	if strayHeader != nil && place.Has("headers") {
+		d.fail(strayHeader, strayHeader.Value+" is beside headers, so it would not be sent", "indent it under headers")
+	}
 	for key, field := range fields {
-		if field.Tag.Get("required") != "" && !place.Has(key) && !place.damaged {
+		if field.required && !place.Has(key) && !place.damaged {
 			d.fail(node, key+" is missing", fmt.Sprintf("add %s: (%s)", key, field.Tag.Get("doc")))
 		}
 	}
@@ -139,11 +160,13 @@ func (d *document) fields(node *yaml.Node, into reflect.Value) {
 
 // refuseMisplaced reports the keys of a T that do not apply to its kind.
 func refuseMisplaced[T any](problems *Problems, place Place, kind, noun string) {
-	for key, field := range fieldsOf(reflect.TypeFor[T]()) {
-		kinds := strings.Fields(field.Tag.Get("for"))
-		if place.Has(key) && len(kinds) > 0 && !slices.Contains(kinds, kind) {
-			problems.add(place.at(key), fmt.Sprintf("%s does not apply to this %s %s", key, kind, noun),
-				fmt.Sprintf("it belongs on: %s", strings.Join(kinds, ", ")))
+	fields := place.fields
+	if fields == nil && len(place.keys) > 0 { // it came from a Compose file
+		fields = fieldsOf(reflect.TypeFor[T]())
+	}
+	for key, at := range place.keys {
+		if kinds := fields[key].kinds; len(kinds) > 0 && !slices.Contains(kinds, kind) {
+			problems.add(at, fmt.Sprintf("%s does not apply to this %s %s", key, kind, noun), fmt.Sprintf("it belongs on: %s", strings.Join(kinds, ", ")))
 		}
 	}
 }
@@ -175,6 +198,7 @@ type Entry[T any] struct {
 func (t *Table[T]) decode(d *document, node *yaml.Node) {
 	for _, p := range d.pairs(node) {
 		entry := Entry[T]{Name: p.key.Value, Pos: d.pos(p.key)}
+		d.checkEntry(node, p)
 		decode(d, p.value, &entry.Value)
 		*t = append(*t, entry)
 	}

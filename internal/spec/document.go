@@ -7,29 +7,41 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 
+	"proofrig/internal/expr"
 	"proofrig/internal/textfile"
 )
 
-// Limits on one YAML file. Nodes are counted with every alias expanded.
+// Messages that other code knows.
 const (
-	maxFileSize = 4 << 20
-	maxNodes    = 500_000
-	maxDepth    = 100
+	emptyFile   = "the file is empty"
+	invalidYAML = "this is not valid YAML: "
 )
 
-const emptyFile = "the file is empty"
+// wideLine is the length past which a line is not gone through again for each of its values.
+const wideLine = 1000
 
 // A document is one YAML file being read.
 type document struct {
 	file     string
 	lines    []string
 	problems *Problems
+	extent   extent
+	// columns has the offset of each character of the line last looked at, and wide those of long lines.
+	columns struct {
+		line    int
+		offsets []int32
+	}
+	wide map[int][]int32
+	// compiled holds expressions by their source, and types the keys of structs, as most come again and again.
+	compiled map[string]*expr.Expr
+	types    map[reflect.Type]map[string]field
 }
 
 // parse returns the file's one document, or nil if it has reported why not.
@@ -39,10 +51,20 @@ func parse(file string, data []byte, problems *Problems) (*document, *yaml.Node)
 		problems.add(start, fmt.Sprintf("the file is larger than %d MiB", maxFileSize>>20), "split it, or move data to a fixture")
 		return nil, nil
 	}
-	data = textfile.Clean(data)
-	d := &document{file: file, lines: strings.Split(string(data), "\n"), problems: problems}
-	if line := slices.IndexFunc(d.lines, func(line string) bool { return !utf8.ValidString(line) }); line >= 0 {
-		problems.add(Pos{file, line + 1, 1}, "this line is not UTF-8", "save the file as UTF-8")
+	data = bytes.ReplaceAll(textfile.Clean(data), []byte("\r"), []byte("\n"))
+	d := &document{
+		file: file, lines: strings.Split(string(data), "\n"), problems: problems,
+		wide: map[int][]int32{}, compiled: map[string]*expr.Expr{}, types: map[reflect.Type]map[string]field{},
+	}
+	if line := textfile.FirstNonText(data); line > 0 {
+		problems.add(Pos{file, line, 1}, "this line is not UTF-8 text", "save the file as UTF-8")
+		return nil, nil
+	}
+	// The parser breaks lines at these, and editors do not: a comment could hide a key, and every place would be off.
+	if at := bytes.IndexAny(data, "\u0085\u2028\u2029"); at >= 0 {
+		c, _ := utf8.DecodeRune(data[at:])
+		problems.add(Pos{file, 1 + bytes.Count(data[:at], []byte("\n")), 1}, fmt.Sprintf("this line has an invisible line break (%U)", c),
+			fmt.Sprintf(`remove it, or write it as \u%04x inside double quotes`, c))
 		return nil, nil
 	}
 	var root *yaml.Node
@@ -53,12 +75,7 @@ func parse(file string, data []byte, problems *Problems) (*document, *yaml.Node)
 			problems.add(start, emptyFile, "start it with version: 1")
 			return nil, nil
 		case errors.Is(err, io.EOF):
-			if budget := maxNodes; !fits(root, &budget, 0) {
-				problems.add(start, fmt.Sprintf("the file expands to more than %d values or %d levels", maxNodes, maxDepth),
-					"look for aliases that repeat or contain one another")
-				return nil, nil
-			}
-			return d, root
+			return d.checked(root)
 		case err != nil:
 			d.syntaxError(err)
 			return nil, nil
@@ -72,6 +89,19 @@ func parse(file string, data []byte, problems *Problems) (*document, *yaml.Node)
 	}
 }
 
+func (d *document) checked(root *yaml.Node) (*document, *yaml.Node) {
+	before := len(*d.problems)
+	if d.extent.measure(root, 0); d.extent.excess(1) != "" {
+		d.problems.add(Pos{d.file, 1, 1}, "the file expands to more than "+d.extent.excess(1), "split it, and look for aliases that repeat or contain one another")
+	} else {
+		d.checkEdges(root)
+	}
+	if len(*d.problems) > before {
+		return nil, nil
+	}
+	return d, root
+}
+
 func (d *document) syntaxError(err error) {
 	at, message := Pos{d.file, 1, 1}, err.Error()
 	if load, ok := errors.AsType[*yaml.LoadError](err); ok {
@@ -83,15 +113,12 @@ func (d *document) syntaxError(err error) {
 		hint = `inside { } or [ ], put quotes around "${{ … }}"`
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		hint = "indent with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		hint = "remove the ``` lines, which are Markdown's"
+	case slices.ContainsFunc(d.lines, func(line string) bool { return strings.HasPrefix(line, "<<<<<<< ") }):
+		hint = "the file has the <<<<<<< marks of a merge conflict; resolve it"
 	}
-	d.problems.add(at, "this is not valid YAML: "+message, hint)
-}
-
-func fits(node *yaml.Node, budget *int, depth int) bool {
-	if *budget--; *budget < 0 || depth > maxDepth {
-		return false
-	}
-	return !slices.ContainsFunc(resolve(node).Content, func(child *yaml.Node) bool { return !fits(child, budget, depth+1) })
+	d.problems.add(at, invalidYAML+message, hint)
 }
 
 func resolve(node *yaml.Node) *yaml.Node {
@@ -118,27 +145,6 @@ func (d *document) pos(node *yaml.Node) Pos { return Pos{d.file, node.Line, node
 
 func (d *document) fail(node *yaml.Node, message, hint string) {
 	d.problems.add(d.pos(node), message, hint)
-}
-
-// tagged reports a node that starts with !. It looks at the source, because the
-// parser drops a lone ! without a trace, and "! json.admin" would be inverted.
-func (d *document) tagged(node *yaml.Node) bool {
-	if node.Kind == yaml.MappingNode && node.Style == 0 {
-		return false // it shares its position with its first key
-	}
-	rest := d.line(node.Line)
-	if strings.Contains(rest, "!") {
-		for range node.Column - 1 {
-			_, size := utf8.DecodeRuneInString(rest)
-			rest = rest[size:]
-		}
-		rest = strings.TrimLeft(strings.TrimPrefix(rest, "&"+node.Anchor), " \t")
-	}
-	if node.Style&yaml.TaggedStyle == 0 && !strings.HasPrefix(rest, "!") {
-		return false
-	}
-	d.fail(node, "YAML reads a leading ! as a tag, and drops it", "put quotes around the whole value, or use a block (expect: |)")
-	return true
 }
 
 type pair struct{ key, value *yaml.Node }

@@ -164,18 +164,21 @@ func (d *document) says(root *yaml.Node) string {
 
 func (s *splitContract) blanked() []byte {
 	lines := slices.Clone(s.lines)
+	var starts []int
+	anyNode(s.root, func(n *yaml.Node) bool {
+		starts = append(starts, n.Line)
+		return false
+	})
+	starts = append(starts, len(lines)+1)
+	slices.Sort(starts)
 	for _, held := range s.held {
-		last, next := held.Line, len(lines)+1
+		last := held.Line
 		anyNode(held, func(n *yaml.Node) bool {
 			last = max(last, n.Line)
 			return false
 		})
-		anyNode(s.root, func(n *yaml.Node) bool {
-			if n.Line > last {
-				next = min(next, n.Line)
-			}
-			return false
-		})
+		after, _ := slices.BinarySearch(starts, last+1)
+		next := starts[min(after, len(starts)-1)]
 		first := held.Line
 		for text := strings.TrimSpace(s.line(first - 1)); first > 1 && (text == "" || text[0] == '#'); text = strings.TrimSpace(s.line(first - 1)) {
 			first--

@@ -33,11 +33,10 @@ type placed struct {
 func Revise(dir string, before, after Files) *Revised {
 	criteria := func(files Files) map[string]placed {
 		all := map[string]placed{}
-		for _, name := range files.Paths() {
-			if IsContract(dir, name) {
-				contract, _ := readOutline(files, name)
-				for _, criterion := range contract.get("criteria").items {
-					all[criterion.get("id").text] = placed{criterion, name}
+		for _, contract := range parseContracts(dir, files, new(Problems)) {
+			if contract.root != nil {
+				for _, criterion := range contract.outline(contract.root, ".").get("criteria").items {
+					all[criterion.get("id").text] = placed{criterion, contract.file}
 				}
 			}
 		}
@@ -72,7 +71,13 @@ func (c *Revised) Edits(name string) (edits []Edit, ok bool) {
 
 func (c *Revised) criteria(e *editor, name string, old, now []*outline) {
 	body := func(criterion *outline) string {
-		return strings.Replace(criterion.text, "id: "+criterion.get("id").text, "", 1)
+		var parts []string
+		for _, key := range slices.Sorted(slices.Values(criterion.keys)) {
+			if key != "id" {
+				parts = append(parts, key, criterion.fields[key].text)
+			}
+		}
+		return strings.Join(parts, "\x00")
 	}
 	fresh := map[string]string{}
 	for _, criterion := range now {

@@ -2,6 +2,8 @@ package spec
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -15,6 +17,7 @@ import (
 // An outline is what a YAML node says, without its layout, comments and anchors.
 type outline struct {
 	// text is all of it on one line, with keys in order, so equal outlines have equal texts.
+	// That of a long map or list ends in a digest, or each level would hold all that is below it.
 	text   string
 	keys   []string
 	fields map[string]*outline
@@ -45,7 +48,7 @@ func (d *document) outline(node *yaml.Node, key string) *outline {
 		for _, name := range slices.Sorted(maps.Keys(o.fields)) {
 			parts = append(parts, name+": "+o.fields[name].text)
 		}
-		o.text = "{" + strings.Join(parts, ", ") + "}"
+		o.text = abridge("{" + strings.Join(parts, ", ") + "}")
 		return o
 	case node.Kind == yaml.SequenceNode:
 		for _, item := range node.Content {
@@ -63,8 +66,16 @@ func (d *document) outline(node *yaml.Node, key string) *outline {
 	for _, item := range o.items {
 		parts = append(parts, item.text)
 	}
-	o.text, o.isList = "["+strings.Join(parts, ", ")+"]", true
+	o.text, o.isList = abridge("["+strings.Join(parts, ", ")+"]"), true
 	return o
+}
+
+func abridge(text string) string {
+	const most = 256
+	if len(text) <= most {
+		return text
+	}
+	return fmt.Sprintf("%s%x", text[:most], sha256.Sum256([]byte(text)))
 }
 
 // get returns a field, or an empty outline.

@@ -23,6 +23,9 @@ type Problem struct {
 	Hint    string `json:"hint"`
 }
 
+// maxProblems bounds those that are told.
+const maxProblems = 1000
+
 // Problems is every mistake that was found, as one error.
 type Problems []Problem
 
@@ -44,7 +47,11 @@ func (p Problems) err() error {
 	slices.SortStableFunc(p, func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line, a.Column-b.Column, cmp.Compare(a.Message, b.Message))
 	})
-	return slices.CompactFunc(p, func(a, b Problem) bool { return a.Pos == b.Pos && a.Message == b.Message })
+	p = slices.CompactFunc(p, func(a, b Problem) bool { return a.Pos == b.Pos && a.Message == b.Message })
+	if len(p) > maxProblems {
+		return append(p[:maxProblems], Problem{p[maxProblems].Pos, "there are more mistakes from here on", "mend those above first"})
+	}
+	return p
 }
 
 // Suggest returns a hint for a name that is none of the known ones.
@@ -52,7 +59,8 @@ func Suggest(name string, known []string) string {
 	known = slices.Sorted(slices.Values(known))
 	best, least := "", min(2, len(name)/2)+1
 	for _, candidate := range known {
-		if max(len(name)-len(candidate), len(candidate)-len(name)) >= least {
+		const longest = 200 // the work grows with the square
+		if max(len(name)-len(candidate), len(candidate)-len(name)) >= least || len(name) > longest {
 			continue
 		}
 		if d := distance(strings.ToLower(name), strings.ToLower(candidate)); d < least {

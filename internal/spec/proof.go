@@ -7,11 +7,14 @@ package spec
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v4"
 )
 
 // The names of the manifest, and of the folder beside it.
@@ -68,15 +71,33 @@ func (p *Proof) Path(relative string) string { return path.Join(p.Dir, relative)
 // Under lists the proof files at or below a path relative to the manifest.
 func (p *Proof) Under(relative string) []string {
 	top := p.Path(relative)
-	return slices.DeleteFunc(p.Files.Paths(), func(name string) bool { return name != top && !strings.HasPrefix(name, top+"/") })
+	var near []string
+	for name := range p.Files {
+		if strings.HasPrefix(name, top) {
+			near = append(near, name)
+		}
+	}
+	slices.Sort(near)
+	return under(near, top)
+}
+
+// under picks from paths that are in order.
+func under(paths []string, top string) []string {
+	if _, isFile := slices.BinarySearch(paths, top); isFile {
+		return []string{top}
+	}
+	first, _ := slices.BinarySearch(paths, top+"/")
+	end, _ := slices.BinarySearch(paths, top+"0") // the character after /
+	return paths[first:end:end]
 }
 
 // Task joins the tasks of the contracts.
 func (p *Proof) Task() string {
 	var tasks []string
+	told := map[string]bool{"": true}
 	for _, criterion := range p.Criteria {
-		if criterion.Task != "" && !slices.Contains(tasks, criterion.Task) {
-			tasks = append(tasks, criterion.Task)
+		if !told[criterion.Task] {
+			tasks, told[criterion.Task] = append(tasks, criterion.Task), true
 		}
 	}
 	return strings.Join(tasks, " ")
@@ -128,21 +149,23 @@ func readManifest(name string, data []byte, problems *Problems) *Manifest {
 
 // Load reads the manifest in dir and its contracts. Any error is Problems.
 func Load(dir string, files Files) (*Proof, error) {
-	c := &checker{proof: &Proof{Dir: dir, Files: files, Flows: map[string]Flow{}}, flowsAt: map[string]Pos{}}
+	c := &checker{
+		proof: &Proof{Dir: dir, Files: files, Flows: map[string]Flow{}}, flowsAt: map[string]Pos{},
+		paths: files.Paths(), digests: map[string]string{}, variables: map[string]bool{},
+	}
 	name := path.Join(dir, ManifestName)
 	if _, ok := files[name]; !ok {
 		return nil, Problems{{Pos{name, 1, 1}, "the manifest is missing", "run proofrig init to draft one"}}
 	}
 	c.proof.Manifest = ReadManifest(dir, files, &c.problems)
-	for _, name := range files.Paths() {
-		if IsContract(dir, name) {
-			c.readContract(name)
-		}
+	for _, contract := range parseContracts(dir, files, &c.problems) {
+		c.readContract(contract.document, contract.root)
 	}
 	c.checkManifest()
 	c.checkCriteria()
-	if err := c.problems.err(); err != nil {
-		return nil, err
+	if problems, found := errors.AsType[Problems](c.problems.err()); found {
+		problems.nameLookalikes(files)
+		return nil, problems
 	}
 	return c.proof, nil
 }
@@ -155,12 +178,42 @@ type checker struct {
 	// incomplete says that a contract could not be read, and its flows are unknown.
 	incomplete bool
 	visited    int
+	// overcrowded says that too many variables have been reported.
+	overcrowded bool
 	// draws counts the uses of random.
 	draws int
+	// paths, digests and variables keep what each of thousands of criteria would work out again.
+	paths     []string
+	digests   map[string]string
+	variables map[string]bool
 }
 
-func (c *checker) readContract(name string) {
-	d, root := parse(name, c.proof.Files[name].Data, &c.problems)
+// A parsed is a file whose root is nil if it could not be read.
+type parsed struct {
+	*document
+	root *yaml.Node
+}
+
+// parseContracts measures all of them before any is expanded. If they are too large together, none is read.
+func parseContracts(dir string, files Files, problems *Problems) (contracts []parsed) {
+	var total extent
+	for _, name := range files.Paths() {
+		if !IsContract(dir, name) {
+			continue
+		}
+		d, root := parse(name, files[name].Data, problems)
+		if contracts = append(contracts, parsed{d, root}); root != nil {
+			total.add(d.extent)
+		}
+		if excess := total.excess(contractShares); excess != "" {
+			problems.add(Pos{name, 1, 1}, "with this file, the contracts expand to more than "+excess, "move data to fixtures, and steps that repeat to flows")
+			return []parsed{{}}
+		}
+	}
+	return contracts
+}
+
+func (c *checker) readContract(d *document, root *yaml.Node) {
 	if root == nil {
 		c.incomplete = true
 		return

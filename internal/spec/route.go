@@ -65,7 +65,7 @@ func (c *checker) checkRoutes(routes []Route, names []string) (depends []string)
 		}
 		exactlyOne(&c.problems, route.Place, true, "json", "body", "file")
 		if c.checkFile(route.File) {
-			depends = append(depends, c.proof.Files[c.proof.Path(route.File.Value)].Digest())
+			depends = append(depends, c.digest(c.proof.Path(route.File.Value)))
 		}
 		uses := slices.Concat(route.When.uses, route.Body.uses)
 		for _, header := range route.Headers {

@@ -75,8 +75,8 @@ func (*Duration) schema(*generator) *jsonschema.Schema {
 type anchor struct {
 	start Pos
 	text  string
-	// block says that the text breaks its lines where the file does.
-	block bool
+	// margin is the column at which its lines start, if it breaks them where the file does.
+	margin int
 }
 
 func (d *document) anchor(node *yaml.Node) anchor {
@@ -85,25 +85,25 @@ func (d *document) anchor(node *yaml.Node) anchor {
 	case node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
 		a.start.Line++
 		first := a.start.Line + len(node.Value) - len(strings.TrimLeft(node.Value, "\n"))
-		a.block = true
 		a.start.Column = 1 + len(d.line(first)) - len(strings.TrimLeft(d.line(first), " "))
+		a.margin = a.start.Column
 	case node.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0:
 		a.start.Column++
 	}
 	return a
 }
 
-func (a anchor) at(offset int) Pos {
-	pos := a.start
-	for _, c := range a.text {
-		if offset--; offset < 0 {
-			break
-		}
-		if pos.Column++; c == '\n' && a.block {
-			pos.Line, pos.Column = pos.Line+1, a.start.Column
+func (a anchor) at(offset int) Pos { return a.skip(offset).start }
+
+// skip returns the anchor of what follows some characters.
+func (a anchor) skip(characters int) anchor {
+	for ; characters > 0 && a.text != ""; characters-- {
+		c, size := utf8.DecodeRuneInString(a.text)
+		if a.text, a.start.Column = a.text[size:], a.start.Column+1; c == '\n' && a.margin > 0 {
+			a.start.Line, a.start.Column = a.start.Line+1, a.margin
 		}
 	}
-	return pos
+	return a
 }
 
 func (p *Problems) syntax(a anchor, err error) {
@@ -122,8 +122,13 @@ type use struct {
 
 func (a anchor) uses(names []expr.Name) []use {
 	uses := make([]use, len(names))
+	rest, passed := a, 0
 	for i, name := range names {
-		uses[i] = use{name.Path, a.at(name.Offset)}
+		if name.Offset < passed {
+			rest, passed = a, 0
+		}
+		rest, passed = rest.skip(name.Offset-passed), name.Offset
+		uses[i] = use{name.Path, rest.start}
 	}
 	return uses
 }
@@ -143,6 +148,7 @@ func (t *Template) decode(d *document, node *yaml.Node) {
 	if !d.scalar(node) {
 		return
 	}
+	d.checkValue(node)
 	a := d.anchor(node)
 	parsed, err := expr.ParseTemplate(node.Value)
 	if err != nil {
@@ -163,10 +169,15 @@ type Expression struct {
 	uses []use
 }
 
-func compile(a anchor) (Expression, error) {
-	compiled, err := expr.Compile(strings.TrimRight(a.text, " \t\n"))
-	if err != nil {
-		return Expression{Pos: a.start}, err
+func (d *document) compile(a anchor) (Expression, error) {
+	source := strings.TrimRight(a.text, " \t\n")
+	compiled := d.compiled[source]
+	if compiled == nil {
+		var err error
+		if compiled, err = expr.Compile(source); err != nil {
+			return Expression{Pos: a.start}, err
+		}
+		d.compiled[source] = compiled
 	}
 	return Expression{compiled, a.start, a.uses(compiled.Names())}, nil
 }
@@ -176,6 +187,7 @@ func (d *document) expression(node *yaml.Node) bool {
 		d.fail(node, "YAML reads this expression as a map or a list", "put quotes around it, or use a block (expect: |) with one expression a line")
 		return false
 	}
+	d.checkComments(node)
 	return true
 }
 
@@ -184,7 +196,7 @@ func (e *Expression) decode(d *document, node *yaml.Node) {
 		return
 	}
 	var err error
-	if *e, err = compile(d.anchor(node)); err != nil {
+	if *e, err = d.compile(d.anchor(node)); err != nil {
 		d.problems.syntax(d.anchor(node), err)
 	}
 }
@@ -214,23 +226,34 @@ func (e *Expectations) decode(d *document, node *yaml.Node) {
 // themselves may be one together.
 func (d *document) expectations(whole anchor) []Expression {
 	var found []Expression
+	var dashed []Pos
 	broken := map[anchor]error{}
-	offset := 0
+	rest := whole
 	for line := range strings.Lines(whole.text) {
 		text := strings.TrimSpace(line)
-		a := anchor{start: whole.at(offset + strings.Index(line, text)), text: text}
-		if offset += utf8.RuneCountInString(line); text == "" || text[0] == '#' || strings.HasPrefix(text, "//") {
+		a := anchor{start: rest.at(strings.Index(line, text)), text: text}
+		if rest = rest.skip(utf8.RuneCountInString(line)); text == "" || text[0] == '#' || strings.HasPrefix(text, "//") {
 			continue
 		}
-		expression, err := compile(a)
+		expression, err := d.compile(a)
+		if strings.HasPrefix(text, "- ") {
+			// Taken for a minus, it would make "- status != 500" always hold.
+			dashed = append(dashed, a.start)
+		}
 		if found = append(found, expression); err != nil {
 			broken[a] = err
 		}
+		if len(broken) > maxProblems {
+			break
+		}
 	}
 	if len(broken) > 0 && len(found) > 1 {
-		if joined, err := compile(whole); err == nil {
+		if joined, err := d.compile(whole); err == nil && !strings.HasPrefix(strings.TrimSpace(whole.text), "- ") {
 			return []Expression{joined}
 		}
+	}
+	for _, at := range dashed {
+		d.problems.add(at, "this dash would be read as a minus", "remove the dashes from a block, or the | from a list; write a minus with no space after it")
 	}
 	for a, err := range broken {
 		d.problems.syntax(a, err)

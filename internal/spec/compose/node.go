@@ -55,7 +55,7 @@ func (r *reader) convert(from *yaml.Node, o origin) *node {
 		from = from.Alias
 	}
 	n := &node{at: Pos{o.file, from.Line, from.Column}, dir: o.dir, vars: o.vars}
-	if r.work++; r.work > maxWork {
+	if r.work += 1 + len(from.Value)/64; r.work > maxWork {
 		return n
 	}
 	if from.Tag == resetTag || from.Tag == overrideTag {

@@ -6,7 +6,9 @@ import (
 	"maps"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/compose-spec/compose-go/v2/dotenv"
 	"github.com/compose-spec/compose-go/v2/template"
@@ -100,7 +102,7 @@ func (l *lookup) issues(at Pos, text string, err error) (issues []Issue) {
 func unreadable(at Pos, text string) []Issue {
 	switch {
 	case strings.ContainsRune(text, 0):
-		return []Issue{{Pos: at, Message: "text cannot hold a NUL character", Hint: "remove it"}}
+		return []Issue{{Pos: at, Message: "text cannot hold a NUL character", Hint: "remove it; if the file is UTF-16, save it as UTF-8"}}
 	case strings.Count(text, "${") > maxReferences:
 		return []Issue{{Pos: at, Message: fmt.Sprintf("one value has more than %d variables", maxReferences), Hint: "move the text into a file"}}
 	}
@@ -150,11 +152,23 @@ func (r *reader) dotenv(name string, data []byte, first, last map[string]string)
 		if r.project.Issues = append(r.project.Issues, issues...); r.expanded > maxExpanded {
 			return all
 		}
-		for key, value := range values {
-			own[key], all = value, append(all, Variable{key, Text{value, at}})
+		for _, key := range slices.Sorted(maps.Keys(values)) {
+			r.checkVariable(at, statement, key, values[key])
+			own[key], all = values[key], append(all, Variable{key, Text{values[key], at}})
 		}
 	}
 	return all
+}
+
+// checkVariable tells of what an editor has done to a line of an env file.
+func (r *reader) checkVariable(at Pos, statement, name, value string) {
+	_, written, _ := strings.Cut(statement, "=")
+	switch {
+	case !utf8.ValidString(statement) && (!utf8.ValidString(value) || strings.ContainsRune(value, utf8.RuneError)):
+		r.fail(at, "the value of "+name+" is not UTF-8", "save the file as UTF-8")
+	case textfile.InCurlyQuotes(value) && strings.HasPrefix(strings.TrimSpace(written), value):
+		r.note(at, "the curly quotes are part of the value of "+name+", as they are in Compose", `write straight ones: "`)
+	}
 }
 
 // quotedLines counts the lines of a value whose opening quote is just before start.
