@@ -7,6 +7,9 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 )
 
+// unreadable stands for a name that is malformed, or has a dot within a label.
+const unreadable = "unreadable.invalid"
+
 // serveDNS answers every query itself. None is passed on, so a name cannot carry
 // data out.
 func serveDNS(conn net.PacketConn, resolve func(host string) (netip.Addr, bool)) {
@@ -27,20 +30,31 @@ func answer(query []byte, resolve func(host string) (netip.Addr, bool)) []byte {
 	if err != nil || header.Response {
 		return nil
 	}
-	question, err := parser.Question()
-	if err != nil {
-		return nil
-	}
 	reply := dnsmessage.Message{
-		Header:    dnsmessage.Header{ID: header.ID, Response: true, RecursionDesired: header.RecursionDesired, RecursionAvailable: true},
-		Questions: []dnsmessage.Question{question},
+		Header: dnsmessage.Header{ID: header.ID, Response: true, OpCode: header.OpCode, RecursionDesired: header.RecursionDesired, RecursionAvailable: true},
 	}
-	switch addr, ok := resolve(canonical(question.Name.String())); {
-	case !ok:
+	// Whatever is wrong with a query, each name in it is an attempt.
+	questions, err := parser.AllQuestions()
+	var addr netip.Addr
+	var known bool
+	for _, question := range questions {
+		addr, known = resolve(canonical(question.Name.String()))
+	}
+	if err != nil {
+		resolve(unreadable)
+	} else if len(questions) == 1 {
+		reply.Questions = questions
+	}
+	switch {
+	case header.OpCode != 0:
+		reply.RCode = dnsmessage.RCodeNotImplemented
+	case reply.Questions == nil:
+		reply.RCode = dnsmessage.RCodeFormatError
+	case !known:
 		reply.RCode = dnsmessage.RCodeNameError
-	case question.Type == dnsmessage.TypeA && addr.Is4():
+	case questions[0].Type == dnsmessage.TypeA && questions[0].Class == dnsmessage.ClassINET && addr.Is4():
 		reply.Answers = []dnsmessage.Resource{{
-			Header: dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET},
+			Header: dnsmessage.ResourceHeader{Name: questions[0].Name, Class: dnsmessage.ClassINET},
 			Body:   &dnsmessage.AResource{A: addr.As4()},
 		}}
 	}

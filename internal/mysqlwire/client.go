@@ -13,6 +13,8 @@ import (
 // maxMessage bounds a row or an event.
 const maxMessage = 128 << 20
 
+const maxColumns = 1<<16 - 1
+
 // A Client is a connection that has signed in. It is not safe for concurrent use.
 type Client struct {
 	Greeting
@@ -122,24 +124,38 @@ func (c *Client) result(to Receiver) error {
 		}
 		return err
 	}
+	header := Fields{Data: m.Data}
+	count := header.Length()
+	if header.Err != nil || len(header.Data) > 0 || count > maxColumns {
+		return ErrMalformed
+	}
 	var columns []Column
 	for m, err = c.receive(); err == nil && !m.Ends(); m, err = c.receive() {
 		column, err := readColumn(m.Data, c.Can)
-		if err != nil {
-			return err
+		if columns = append(columns, column); err != nil || len(columns) > int(count) {
+			return ErrMalformed
 		}
-		columns = append(columns, column)
 	}
 	if err != nil {
 		return err
+	} else if len(columns) != int(count) {
+		return ErrMalformed
 	}
 	if to.Columns != nil {
 		to.Columns(columns)
 	}
-	for m, err = c.receive(); err == nil && !m.Ends(); m, err = c.receive() {
-		r, cells := Fields{Data: m.Data}, make([][]byte, len(columns))
+	return c.rows(len(columns), to)
+}
+
+func (c *Client) rows(columns int, to Receiver) error {
+	m, err := c.receive()
+	for ; err == nil && !m.Ends(); m, err = c.receive() {
+		r, cells := Fields{Data: m.Data}, make([][]byte, columns)
 		for i := range cells {
 			cells[i] = r.Text()
+		}
+		if len(r.Data) > 0 {
+			return ErrMalformed
 		}
 		if r.Err == nil && to.Row != nil {
 			r.Err = to.Row(cells)

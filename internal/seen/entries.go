@@ -87,6 +87,8 @@ type Command struct {
 	Reply  expr.Value
 	Weight int
 	Error  string
+	// Unknown is why there is no telling how it went.
+	Unknown string
 }
 
 func (*Command) kind() Kind { return Commands }
@@ -109,16 +111,19 @@ func (c *Command) idle() string {
 }
 
 func (c *Command) value() expr.Value {
-	reply := c.Reply
+	reply, problem := c.Reply, blankOr(c.Error)
 	if reply == nil {
-		reply = expr.Absent{Reason: cmp.Or(c.Error, "there is no reply yet")}
+		reply = expr.Absent{Reason: cmp.Or(c.Unknown, c.Error, "there is no reply yet")}
 	}
-	return c.fields().Set("args", expr.Strings(c.Args)).Set("reply", reply).Set("error", blankOr(c.Error)).Set("ms", c.ms())
+	if c.Unknown != "" {
+		problem = expr.Absent{Reason: c.Unknown}
+	}
+	return c.fields().Set("args", expr.Strings(c.Args)).Set("reply", reply).Set("error", problem).Set("ms", c.ms())
 }
 
 func (c *Command) event() record.Event {
 	event := record.Event{Kind: record.EventCommand, Text: strings.Join(c.Args, " "), Result: c.Error, Trouble: c.Error != ""}
-	if c.Reply != nil {
+	if c.Reply != nil && c.Error == "" {
 		event.Result = expr.Show(c.Reply)
 	}
 	return event
@@ -141,8 +146,18 @@ type Attachment struct {
 	Size       int64
 }
 
-func (*Mail) kind() Kind  { return Mails }
-func (m *Mail) size() int { return len(m.Text) + len(m.HTML) + (&Message{Header: m.Header}).size() }
+func (*Mail) kind() Kind { return Mails }
+
+func (m *Mail) size() int {
+	size := len(m.Text) + len(m.HTML) + (&Message{Header: m.Header}).size()
+	for _, recipient := range m.Recipients {
+		size += len(recipient)
+	}
+	for _, attachment := range m.Attachments {
+		size += len(attachment.Name) + len(attachment.Type)
+	}
+	return size
+}
 
 func (m *Mail) value() expr.Value {
 	attachments := expr.List{}

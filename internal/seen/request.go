@@ -8,7 +8,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,11 +51,11 @@ func (m *Message) size() int {
 // content returns the body as its receiver reads it, or else why it cannot.
 func (m *Message) content() (body []byte, missing string) {
 	body = m.Body
-	switch encoding := strings.ToLower(m.Header.Get("Content-Encoding")); {
+	switch encoding := strings.ToLower(strings.Join(m.Header.Values("Content-Encoding"), ", ")); {
 	case !m.Whole:
 		return nil, "the body has not ended"
 	case m.Size == 0, m.Size > MaxBody, encoding == "", encoding == "identity":
-	case encoding == "gzip":
+	case encoding == "gzip", encoding == "x-gzip":
 		reader, err := gzip.NewReader(bytes.NewReader(body))
 		if err == nil {
 			body, err = io.ReadAll(io.LimitReader(reader, MaxBody+1))
@@ -82,7 +81,7 @@ func (m *Message) Describe(fields *expr.Map) *expr.Map {
 		return fields.Set("body", absent).Set("json", absent).Set("form", absent)
 	}
 	var form expr.Value = expr.Absent{Reason: "the body is not a form"}
-	if strings.HasPrefix(m.Header.Get("Content-Type"), "application/x-www-form-urlencoded") {
+	if strings.HasPrefix(strings.ToLower(m.Header.Get("Content-Type")), "application/x-www-form-urlencoded") {
 		form = Parameters(string(body))
 	}
 	return fields.Set("body", expr.String(body)).Set("json", expr.JSONOf("the body", body)).Set("form", form)
@@ -90,7 +89,14 @@ func (m *Message) Describe(fields *expr.Map) *expr.Map {
 
 // Parameters reads a query or a form. A repeated name has a list.
 func Parameters(encoded string) *expr.Map {
-	values, _ := url.ParseQuery(encoded) // it keeps those that can be read
+	// Not url.ParseQuery, which leaves out what most servers accept: a pair with a semicolon or a stray percent sign.
+	values := map[string][]string{}
+	for pair := range strings.SplitSeq(encoded, "&") {
+		if name, value, _ := strings.Cut(pair, "="); pair != "" {
+			name = unescape(name)
+			values[name] = append(values[name], unescape(value))
+		}
+	}
 	m := new(expr.Map)
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		if m.Set(name, expr.String(values[name][0])); len(values[name]) > 1 {
@@ -98,6 +104,23 @@ func Parameters(encoded string) *expr.Map {
 		}
 	}
 	return m
+}
+
+// unescape leaves a percent sign that begins no escape as it is.
+func unescape(text string) string {
+	plain := make([]byte, 0, len(text))
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		if c == '+' {
+			c = ' '
+		} else if c == '%' && i+2 < len(text) {
+			if code, err := strconv.ParseUint(text[i+1:i+3], 16, 8); err == nil {
+				c, i = byte(code), i+2
+			}
+		}
+		plain = append(plain, c)
+	}
+	return string(plain)
 }
 
 // A Request is an HTTP exchange between two services.

@@ -43,21 +43,24 @@ func (d *httpDecoder) abandon(reason string) {
 
 // sniff reads as little as tells a request line from another protocol.
 func sniff(in *input) error {
-	const longestMethod, handshakeRecord = 24, 22
-	for n := 1; n <= longestMethod; n++ {
+	const longestMethod, mostBlank = 24, 16
+	for n, blank := 1, 0; n <= blank+longestMethod; n++ {
 		start, err := in.Peek(n)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
+		}
+		switch c := start[n-1]; {
 		case start[0] == handshakeRecord:
 			return errors.New("it is encrypted with TLS")
-		case n > 1 && start[n-1] == ' ':
+		case n == blank+1 && blank < mostBlank && (c == '\r' || c == '\n'): // servers pass over these
+			blank++
+		case n > blank+1 && (c == ' ' || c == '\t'):
 			return sniffVersion(in, n)
-		case !httpguts.IsTokenRune(rune(start[n-1])):
-			return errOther
+		case !httpguts.IsTokenRune(rune(c)):
+			return errNotHTTP
 		}
 	}
-	return errOther
+	return errNotHTTP
 }
 
 func sniffVersion(in *input, from int) error {
@@ -65,12 +68,14 @@ func sniffVersion(in *input, from int) error {
 		line, err := in.Peek(n)
 		if err != nil {
 			return err
+		} else if line[n-1] != '\n' {
+			continue
 		}
-		if line[n-1] == '\n' && !strings.Contains(string(line), " HTTP/") {
-			return errOther
-		} else if line[n-1] == '\n' {
-			break
+		// HTTP/0.9 has no version, and its answer no header.
+		if text := string(line); !strings.Contains(text, "HTTP/") && !strings.HasPrefix(strings.TrimSpace(text), "GET /") {
+			return errNotHTTP
 		}
+		break
 	}
 	return nil
 }
@@ -174,6 +179,15 @@ func (d *httpDecoder) response(in *input, request *seen.Request) error {
 	}
 	err = d.body(request, &request.Response, read.Body)
 	d.pending = d.pending[1:]
-	d.log.Finish(request, func() {})
+	d.log.Finish(request, func() { addTrailers(request, read.Trailer) })
 	return err
+}
+
+// addTrailers puts them among the response's headers, as gRPC gives its result in them.
+func addTrailers(request *seen.Request, trailers http.Header) {
+	for name, values := range trailers {
+		if len(values) > 0 { // or it was only announced
+			request.Response.Header[name] = values
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package tap
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net/http"
@@ -36,11 +37,17 @@ func (d *httpDecoder) client2(in *input) error {
 			if pseudo[":method"] == "" {
 				return nil // trailers
 			}
-			if len(d.streams) >= maxPending || d.streams[id] != nil {
+			if len(d.streams) >= maxPending {
 				return errTooManyPending
+			} else if d.streams[id] != nil {
+				return errors.New("it began two requests on one stream")
+			}
+			if crumbs := header.Values("Cookie"); len(crumbs) > 1 {
+				header.Set("Cookie", strings.Join(crumbs, "; "))
 			}
 			d.streams[id] = &seen.Request{
-				Head: d.head(), Method: pseudo[":method"], Host: pseudo[":authority"], Target: pseudo[":path"], Sent: seen.Message{Header: header},
+				Head: d.head(), Method: pseudo[":method"], Host: cmp.Or(pseudo[":authority"], header.Get("Host")), Target: pseudo[":path"],
+				Sent: seen.Message{Header: header},
 			}
 			d.log.Begin(d.streams[id], true)
 			return nil
@@ -63,12 +70,8 @@ func (d *httpDecoder) server2(in *input) error {
 			case status >= http.StatusOK:
 				d.log.Update(request, func() { request.Status, request.Response.Header = status, header })
 				d.log.Answered(request)
-			case request.Status != 0: // trailers, where gRPC gives its result
-				d.log.Update(request, func() {
-					for name, values := range header {
-						request.Response.Header[name] = values
-					}
-				})
+			case request.Status != 0:
+				d.log.Update(request, func() { addTrailers(request, header) })
 			}
 			return nil
 		},

@@ -132,7 +132,7 @@ func (d *mysqlDecoder) signIn(in *input) error {
 	case r.Err != nil, d.can&mysqlwire.Protocol41 == 0:
 		return mysqlwire.ErrMalformed
 	case asked&mysqlwire.TLS != 0 && m.Size == 32:
-		return errors.New("it is encrypted")
+		return errEncrypted
 	case d.can&(mysqlwire.Compress|mysqlwire.Zstd) != 0:
 		return errors.New("it is compressed; turn off the client's compression")
 	}

@@ -35,7 +35,9 @@ func (d *mysqlDecoder) server(in *input) error {
 			greeting, err = m.Greeting()
 			d.offered = greeting.Can
 		case len(d.pending) == 0:
-			err = errors.New("the server said something that was not asked for")
+			err = errUnasked
+		case d.pending[0].statement != nil && d.pending[0].statement.guessed:
+			err = errors.New("it ran a statement by its number before the server had given that out")
 		default:
 			if err = d.answered(in, d.pending[0], m); err == nil {
 				d.settle(false)

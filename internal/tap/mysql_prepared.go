@@ -18,6 +18,8 @@ type mysqlStatement struct {
 	parameters int
 	// reported says that its problem is in the log, so that a run that was already on its way is no second query.
 	reported bool
+	// guessed says that the server had named no statement so when the client did.
+	guessed bool
 	// types are those of the last run, which the next need not repeat.
 	types []uint16
 	// long holds the parameters that were sent ahead of the next run, in parts.
@@ -39,7 +41,7 @@ func (d *mysqlDecoder) aboutStatement(command *mysqlCommand, r *mysqlwire.Fields
 	}
 	if s == nil {
 		// It is still a query, though the server will refuse it.
-		s = &mysqlStatement{sql: fmt.Sprintf("-- the statement with the number %d", id)}
+		s = &mysqlStatement{sql: fmt.Sprintf("-- the statement with the number %d", id), guessed: true}
 	}
 	switch command.statement = s; command.code {
 	case comClose:

@@ -43,13 +43,14 @@ func mysqlScripts() map[string]script {
 			packets(0, execute+"\x01\x01\x00\xfe")+packets(0, execute+"\x00\x05"), packets(1, ok)+packets(1, ok)),
 		"load [] 0 | next [] 0": start(0, packets(0, "\x03load"), packets(1, "\xfbfile"), packets(2, "\x03rows", ""), packets(4, ok), packets(0, "\x03next"), packets(1, ok)),
 		"cut [] 0 the connection closed before there was an answer": start(0, packets(0, "\x03cut")),
-		"unknown: encrypted":       {"", greeting, signIn(mysqlwire.TLS, "")},
-		"unknown: compressed":      start(mysqlwire.Compress),
-		"unknown: another command": start(0, packets(0, "\x12")),
-		"unknown: out of order":    start(0, packets(3, "\x03q")),
-		"unknown: not asked for":   start(0, "", packets(1, ok)),
-		"unknown: no result":       start(0, packets(0, "\x03q"), packets(1, "\x01junk")),
-		"unknown: HTTP":            {"GET / HTTP/1.1\r\n\r\n"},
+		"unknown: encrypted":        {"", greeting, signIn(mysqlwire.TLS, "")},
+		"unknown: compressed":       start(mysqlwire.Compress),
+		"unknown: another command":  start(0, packets(0, "\x12")),
+		"unknown: out of order":     start(0, packets(3, "\x03q")),
+		"unknown: not asked for":    start(0, "", packets(1, ok)),
+		"unknown: no result":        start(0, packets(0, "\x03q"), packets(1, "\x01junk")),
+		"unknown: a guessed number": start(0, packets(0, "\x16p")+packets(0, execute+"\x01\x01\x00\xfe"), packets(1, prepared, column, end)+packets(1, ok)),
+		"unknown: HTTP":             {"GET / HTTP/1.1\r\n\r\n"},
 	}
 }
 

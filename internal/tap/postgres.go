@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -26,15 +27,15 @@ type Session func(pid uint32, from string)
 // Postgres reads the simple and the extended protocol.
 func Postgres(session Session) Protocol {
 	return func(l *link) decoder {
-		return &postgresDecoder{link: l, session: session, statements: map[string]*statement{}, portals: map[string]*portal{}}
+		return &postgresDecoder{link: l, session: session}
 	}
 }
 
 type postgresDecoder struct {
 	*link
 	session    Session
-	statements map[string]*statement
-	portals    map[string]*portal
+	statements names[*statement]
+	portals    names[*portal]
 	// pending are the client's messages that the server has yet to deal with.
 	pending []awaited
 	// offers counts the offers of encryption, each answered by a lone byte.
@@ -44,8 +45,6 @@ type postgresDecoder struct {
 	// failed says that it passes over everything up to the next Sync.
 	failed  bool
 	started bool
-	// prepared is about how many bytes the statements and portals hold.
-	prepared int
 	// returned counts the rows of the current statement, and last is the query
 	// that ended most recently in this exchange.
 	returned int64
@@ -56,8 +55,12 @@ type postgresDecoder struct {
 
 type awaited struct {
 	// message is the client's type byte.
-	message   byte
+	message byte
+	// name is that of the statement or portal that it is about. ofPortal says which, for Describe and Close.
+	name      string
+	ofPortal  bool
 	statement *statement
+	portal    *portal
 	query     *seen.Query
 }
 
@@ -74,7 +77,11 @@ func (d *postgresDecoder) abandon(reason string) {
 
 // settle drops the first pending message.
 func (d *postgresDecoder) settle(problem string) {
-	if query := d.pending[0].query; query != nil {
+	if item := d.pending[0]; item.message == 'P' {
+		d.statements.withdraw(item.name, item.statement)
+	} else if item.message == 'B' {
+		d.portals.withdraw(item.name, item.portal)
+	} else if query := item.query; query != nil {
 		d.last = query
 		d.log.Finish(query, func() {
 			query.End = time.Now() // again, if a portal is read in parts
@@ -124,6 +131,9 @@ func (d *postgresDecoder) startup(in *input) error {
 			return err
 		}
 		size, code := binary.BigEndian.Uint32(header), binary.BigEndian.Uint32(header[4:])
+		if header[0] == handshakeRecord { // with no offer first, as since PostgreSQL 17
+			return errEncrypted
+		}
 		if size < 8 || size > longest || code>>16 != 3 && code != cancel && code != ssl && code != gss {
 			return errors.New("it is not the PostgreSQL protocol")
 		}
@@ -160,7 +170,7 @@ func (d *postgresDecoder) sent(message byte, body []byte) (err error) {
 	case 'F':
 		item.query = &seen.Query{SQL: "-- a function, called by its number"}
 	case 'P', 'B', 'D', 'E', 'C':
-		item.statement, item.query, err = d.extended(message, body)
+		item, err = d.extended(message, body)
 	case 'c', 'f':
 		d.copying = false
 	case 'S':
@@ -175,6 +185,8 @@ func (d *postgresDecoder) sent(message byte, body []byte) (err error) {
 	if item.query != nil && item.query.From == "" {
 		item.query.Head = d.head()
 		d.log.Begin(item.query, true)
+	} else if item.query != nil {
+		d.log.Await(item.query) // for more of its rows
 	}
 	d.pending = append(d.pending, item)
 	return err
@@ -188,7 +200,7 @@ func (d *postgresDecoder) server(in *input) error {
 		}
 		if d.offers > 0 {
 			if d.offers--; first[0] != 'N' {
-				return errors.New("it is encrypted")
+				return errEncrypted
 			}
 			_, _ = in.Discard(1) // it is buffered
 			continue
@@ -214,16 +226,26 @@ func (d *postgresDecoder) received(message byte, body []byte) error {
 		}
 	case '1', '2', '3', 'T', 'n': // the ends of Parse, Bind, Close and Describe
 		if d.awaits("PBCD") {
+			d.confirmed(d.pending[0])
 			d.settle("")
 		}
 	case 't':
 		var description pgproto3.ParameterDescription
-		if d.awaits("D") && d.pending[0].statement != nil && description.Decode(body) == nil {
-			d.pending[0].statement.types.Store(&description.ParameterOIDs)
+		if d.awaits("D") && d.statements.held[d.pending[0].name] != nil && description.Decode(body) == nil {
+			d.statements.held[d.pending[0].name].types.Store(&description.ParameterOIDs)
 		}
 	case 'G':
 		d.beginCopy()
+	case 'W': // a stream of replication has no end to wait for
+		if d.awaits("Q") {
+			d.log.Answered(d.pending[0].query)
+		}
 	case 'D', 'C', 'I', 's':
+		if !d.awaits("QE") {
+			return errUnasked
+		} else if d.awaits("E") && d.pending[0].portal != d.portals.held[d.pending[0].name] {
+			return errors.New("it ran another portal than the one that it had last tried to bind")
+		}
 		d.result(message, strings.TrimSuffix(string(body), "\x00"))
 	case 'E':
 		var response pgproto3.ErrorResponse
@@ -232,7 +254,9 @@ func (d *postgresDecoder) received(message byte, body []byte) error {
 		}
 		d.refused(pgconn.ErrorResponseToPgError(&response).Error())
 	case 'Z':
-		d.ready(string(body) == "T")
+		if d.ready(string(body) == "T"); string(body) == "I" {
+			d.portals.forgetAll() // none outlasts its transaction
+		}
 	}
 	return nil
 }
@@ -247,32 +271,51 @@ func (d *postgresDecoder) beginCopy() {
 }
 
 func (d *postgresDecoder) result(message byte, tag string) {
-	if !d.awaits("QE") {
-		return
-	}
-	if query := d.pending[0].query; query != nil {
-		d.log.Update(query, func() {
-			// Rows that are returned are counted as they pass, as a cursor's tag has only the last of them.
-			counted, _ := strconv.ParseInt(tag[strings.LastIndexByte(tag, ' ')+1:], 10, 64)
-			switch message {
-			case 'D':
-				query.Rows++
-				d.returned++
-			case 'C':
-				if verb, _, _ := strings.Cut(tag, " "); counted > 0 && verb != "SELECT" && verb != "FETCH" && d.written == nil {
-					d.written = &seen.Query{Head: d.head(), SQL: query.SQL}
-				}
-				query.Rows, query.Tag = query.Rows+max(0, counted-d.returned), tag
-			case 'I':
-				query.Empty = true
+	query := d.pending[0].query
+	d.log.Update(query, func() {
+		// Rows that are returned are counted as they pass, as a cursor's tag has only the last of them.
+		counted, _ := strconv.ParseInt(tag[strings.LastIndexByte(tag, ' ')+1:], 10, 64)
+		switch message {
+		case 'D':
+			query.Rows++
+			d.returned++
+		case 'C':
+			if d.written == nil && mayHaveWritten(tag, counted, query.SQL) {
+				d.written = &seen.Query{Head: d.head(), SQL: query.SQL}
 			}
-		})
-	}
+			query.Rows, query.Tag = query.Rows+max(0, counted-d.returned), tag
+			d.deallocated(tag, query.SQL)
+		case 'I':
+			query.Empty = true
+		}
+	})
 	if message != 'D' {
 		if d.returned = 0; d.awaits("E") {
 			d.settle("")
 		}
 	}
+}
+
+// mayHaveWritten goes by a statement's tag, of which some have no count, and some count what WITH returned.
+func mayHaveWritten(tag string, counted int64, sql string) bool {
+	switch verb, _, _ := strings.Cut(tag, " "); verb {
+	case "CALL", "DO", "TRUNCATE":
+		return true
+	case "SELECT":
+		start := strings.TrimSpace(sql)
+		return counted > 0 && len(start) > 4 && strings.EqualFold(start[:4], "with") && changesRows(sql)
+	case "FETCH", "MOVE":
+		return false
+	}
+	return counted > 0
+}
+
+// changesRows tells UPDATE from FOR UPDATE by the SET that must follow it.
+func changesRows(sql string) bool {
+	words := strings.FieldsFunc(strings.ToLower(sql), func(c rune) bool { return c != '_' && !unicode.IsLetter(c) })
+	return slices.ContainsFunc(words, func(word string) bool {
+		return word == "insert" || word == "delete" || word == "merge" || word == "set"
+	})
 }
 
 // refused gives an error to the query that it was about.
@@ -288,9 +331,13 @@ func (d *postgresDecoder) refused(problem string) {
 		prepared = d.pending[0].statement
 	}
 	for len(d.pending) > 0 && !d.awaits("SQF") {
-		executed := d.pending[0].query != nil
-		if d.settle(problem); executed {
+		if item := d.pending[0]; item.query == nil {
+			d.settle("")
+		} else if prepared == nil || item.statement == prepared {
+			d.settle(problem)
 			return
+		} else {
+			break // it is another statement's, and is passed over
 		}
 	}
 	if prepared != nil { // it was refused before it could be run

@@ -3,7 +3,10 @@ package tap
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -21,14 +24,18 @@ type statement struct {
 	types atomic.Pointer[[]uint32]
 }
 
+func (s *statement) weight() int { return len(s.sql) }
+
 // A portal is a statement with its parameters.
 type portal struct {
 	*statement
-	bind   pgproto3.Bind
-	weight int
+	bind pgproto3.Bind
+	size int
 	// query is set once it has been run. Running it again fetches more rows.
 	query *seen.Query
 }
+
+func (p *portal) weight() int { return p.size }
 
 func (p *portal) args() expr.Value {
 	args := make(expr.List, len(p.bind.Parameters))
@@ -43,62 +50,150 @@ func (p *portal) args() expr.Value {
 	return args
 }
 
-// extended follows a message of the extended protocol. It returns the statement
-// that the message is about, and the query that it starts, if any.
-func (d *postgresDecoder) extended(message byte, body []byte) (*statement, *seen.Query, error) {
-	if d.prepared > maxPrepared {
-		return nil, nil, fmt.Errorf("it has prepared over %d MiB of statements", maxPrepared>>20)
-	}
-	switch message {
-	case 'P':
-		var parse pgproto3.Parse
-		err := parse.Decode(body)
-		d.forget('S', parse.Name)
-		d.statements[parse.Name], d.prepared = &statement{sql: parse.Query}, d.prepared+overhead+len(parse.Query)
-		d.statements[parse.Name].types.Store(&parse.ParameterOIDs)
-		return d.statements[parse.Name], nil, err
-	case 'B':
-		p := &portal{weight: len(body)}
-		err := p.bind.Decode(body)
-		if p.statement = d.statements[p.bind.PreparedStatement]; p.statement == nil {
-			p.statement = &statement{sql: "execute " + p.bind.PreparedStatement} // made by PREPARE
-		}
-		d.forget('P', p.bind.DestinationPortal)
-		d.portals[p.bind.DestinationPortal], d.prepared = p, d.prepared+overhead+p.weight
-		return p.statement, nil, err
-	case 'E':
-		var execute pgproto3.Execute
-		err := execute.Decode(body)
-		p := d.portals[execute.Portal]
-		if p == nil {
-			return nil, &seen.Query{SQL: "fetch from " + execute.Portal}, err // made by DECLARE
-		}
-		if p.query == nil {
-			p.query = &seen.Query{SQL: p.sql, Args: p.args, Weight: p.weight}
-		}
-		return nil, p.query, err
-	}
-	if len(body) < 2 {
-		return nil, nil, errors.New("a message names nothing")
-	}
-	object, name := body[0], string(body[1:len(body)-1])
-	if message == 'C' {
-		d.forget(object, name)
-	} else if object == 'S' {
-		return d.statements[name], nil, nil
-	}
-	return nil, nil, nil
+// names are a connection's statements, or its portals. A message changes them only once
+// the server has confirmed it: one that is refused or passed over leaves the name as it was.
+type names[T interface {
+	comparable
+	weight() int
+}] struct {
+	// held are the server's, and coming are those that it has yet to confirm.
+	held, coming map[string]T
+	// weight is about how many bytes they all hold.
+	weight int
 }
 
 // overhead is about what a statement or portal holds besides its text.
 const overhead = 256
 
-func (d *postgresDecoder) forget(object byte, name string) {
-	if s, known := d.statements[name]; known && object == 'S' {
-		d.prepared -= overhead + len(s.sql)
-		delete(d.statements, name)
-	} else if p, known := d.portals[name]; known && object == 'P' {
-		d.prepared -= overhead + p.weight
-		delete(d.portals, name)
+// significant cuts a name as the server does.
+func significant(name string) string { return name[:min(len(name), 63)] }
+
+// expected gives what a name will mean if all goes well.
+func (n *names[T]) expected(name string) T {
+	if value, is := n.coming[name]; is {
+		return value
+	}
+	return n.held[name]
+}
+
+func (n *names[T]) propose(name string, value T) {
+	if n.coming == nil {
+		n.held, n.coming = map[string]T{}, map[string]T{}
+	}
+	n.coming[name], n.weight = value, n.weight+overhead+value.weight()
+}
+
+// withdraw ends a proposal, whether it was confirmed or not.
+func (n *names[T]) withdraw(name string, value T) {
+	if n.weight -= overhead + value.weight(); n.coming[name] == value {
+		delete(n.coming, name)
+	}
+}
+
+func (n *names[T]) hold(name string, value T) {
+	n.forget(name)
+	n.held[name], n.weight = value, n.weight+overhead+value.weight()
+}
+
+func (n *names[T]) forget(name string) {
+	if value, is := n.held[name]; is {
+		n.weight -= overhead + value.weight()
+		delete(n.held, name)
+	}
+}
+
+func (n *names[T]) forgetAll() {
+	for name := range n.held {
+		n.forget(name)
+	}
+}
+
+// madeByPrepare stands for a statement that SQL made, and no message.
+func madeByPrepare(name string) *statement { return &statement{sql: "execute " + name} }
+
+// extended reads a message of the extended protocol.
+func (d *postgresDecoder) extended(message byte, body []byte) (item awaited, err error) {
+	if item.message = message; d.statements.weight+d.portals.weight > maxPrepared {
+		return item, fmt.Errorf("it has prepared over %d MiB of statements", maxPrepared>>20)
+	}
+	switch message {
+	case 'P':
+		var parse pgproto3.Parse
+		err = parse.Decode(body)
+		item.name, item.statement = significant(parse.Name), &statement{sql: parse.Query}
+		item.statement.types.Store(&parse.ParameterOIDs)
+		d.statements.propose(item.name, item.statement)
+	case 'B':
+		p := &portal{size: len(body)}
+		err = p.bind.Decode(body)
+		if p.statement = d.statements.expected(significant(p.bind.PreparedStatement)); p.statement == nil {
+			p.statement = madeByPrepare(p.bind.PreparedStatement)
+		}
+		item.name, item.statement, item.portal = significant(p.bind.DestinationPortal), p.statement, p
+		d.portals.propose(item.name, p)
+	case 'E':
+		var execute pgproto3.Execute
+		err = execute.Decode(body)
+		item.name = significant(execute.Portal)
+		p := d.portals.expected(item.name)
+		if p == nil {
+			item.query = &seen.Query{SQL: "fetch from " + execute.Portal} // made by DECLARE
+			break
+		} else if p.query == nil {
+			p.query = &seen.Query{SQL: p.sql, Args: p.args, Weight: p.size}
+		}
+		item.statement, item.portal, item.query = p.statement, p, p.query
+	default:
+		if len(body) < 2 {
+			return item, errors.New("a message names nothing")
+		}
+		item.name, item.ofPortal = significant(string(body[1:len(body)-1])), body[0] == 'P'
+	}
+	return item, err
+}
+
+// confirmed gives a Parse, a Bind or a Close its effect.
+func (d *postgresDecoder) confirmed(item awaited) {
+	switch {
+	case item.message == 'P':
+		d.statements.hold(item.name, item.statement)
+	case item.message == 'B':
+		p := item.portal
+		d.portals.hold(item.name, p)
+		bound := d.statements.held[significant(p.bind.PreparedStatement)]
+		if bound == nil {
+			bound = madeByPrepare(p.bind.PreparedStatement)
+		}
+		// It is another than was expected, if a Parse that went before has failed.
+		if p.query == nil {
+			p.statement = bound
+		} else if p.statement != bound {
+			d.log.Update(p.query, func() { p.statement, p.query.SQL = bound, bound.sql })
+		}
+	case item.message == 'C' && item.ofPortal:
+		d.portals.forget(item.name)
+	case item.message == 'C':
+		d.statements.forget(item.name)
+	}
+}
+
+// deallocated forgets the statements that SQL has dropped, as PREPARE may use their names again.
+func (d *postgresDecoder) deallocated(tag, sql string) {
+	switch tag {
+	case "DEALLOCATE ALL", "DISCARD ALL":
+		unnamed := d.statements.held[""]
+		if d.statements.forgetAll(); unnamed != nil {
+			d.statements.hold("", unnamed)
+		}
+	case "DEALLOCATE":
+		plain := strings.FieldsFunc(sql, func(c rune) bool {
+			return c < utf8.RuneSelf && c != '_' && c != '$' && !unicode.IsLetter(c) && !unicode.IsDigit(c)
+		})
+		for _, name := range append(plain, strings.Split(sql, `"`)...) {
+			if name != "" {
+				d.statements.forget(significant(name))
+				d.statements.forget(significant(strings.ToLower(name)))
+			}
+		}
 	}
 }

@@ -1,7 +1,9 @@
 package tap
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -21,8 +23,11 @@ func Redis(l *link) decoder { return &redisDecoder{link: l} }
 
 type redisDecoder struct {
 	*link
-	pending    []*seen.Command
-	subscribed bool
+	pending []*seen.Command
+	subscriber
+	// queued are the commands of a transaction that await its EXEC.
+	queued        []*seen.Command
+	inTransaction bool
 	// unpaired is why replies can no longer be matched with their commands.
 	unpaired string
 }
@@ -33,6 +38,15 @@ func (d *redisDecoder) abandon(reason string) {
 	for len(d.pending) > 0 {
 		d.answer(expr.Absent{Reason: reason}, "", 0)
 	}
+}
+
+// unpair gives up on the replies. The commands can still be read.
+func (d *redisDecoder) unpair(reason string) {
+	d.unpaired = cmp.Or(d.unpaired, reason)
+	for _, command := range slices.Concat(d.queued, d.pending) {
+		d.log.Finish(command, func() { command.Unknown = d.unpaired })
+	}
+	d.queued, d.pending = nil, nil
 }
 
 func (d *redisDecoder) client(in *input) error {
@@ -49,21 +63,26 @@ func (d *redisDecoder) client(in *input) error {
 			continue
 		case !isWord(args[0]):
 			return errors.New("it is not the Redis protocol")
-		case len(d.pending) >= maxPending:
+		case len(d.pending)+len(d.queued) >= maxPending:
 			return errTooManyPending
 		}
 		args[0] = strings.ToUpper(args[0])
 		command := &seen.Command{Head: d.head(), Args: args}
 		command.At, d.pending = start, append(d.pending, command)
 		// An idle worker sits in a blocking read, and that is no work in progress.
-		d.log.Begin(command, !strings.HasPrefix(args[0], "B") && !strings.HasPrefix(args[0], "XREAD"))
-		if slices.Contains([]string{"MONITOR", "SYNC", "PSYNC"}, args[0]) || args[0] == "CLIENT" && len(args) > 1 && strings.EqualFold(args[1], "REPLY") {
-			d.unpaired = "replies are not followed after " + args[0]
-		}
-		if d.unpaired != "" {
-			d.abandon(d.unpaired)
+		d.log.Begin(command, !slices.ContainsFunc([]string{"BL", "BR", "BZ", "XREAD"}, func(prefix string) bool { return strings.HasPrefix(args[0], prefix) }))
+		if d.unpaired != "" || endsPairing(args) {
+			d.unpair("replies are not followed after " + args[0])
 		}
 	}
+}
+
+// endsPairing reports a command after which there is no longer one reply to each.
+func endsPairing(args []string) bool {
+	if args[0] == "CLIENT" {
+		return len(args) > 2 && strings.EqualFold(args[1], "REPLY") && !strings.EqualFold(args[2], "ON")
+	}
+	return slices.Contains([]string{"MONITOR", "SYNC", "PSYNC", "REPLCONF"}, args[0]) || args[0] == "SCRIPT" && len(args) > 1 && strings.EqualFold(args[1], "DEBUG")
 }
 
 func isWord(text string) bool {
@@ -72,27 +91,26 @@ func isWord(text string) bool {
 
 func (d *redisDecoder) server(in *input) error {
 	for d.unpaired == "" {
-		first, err := in.Peek(1)
-		if err != nil {
-			return err
-		}
-		pushed, start := first[0] == '>', in.offset()
-		reply, err := resp.Read(in.Reader)
+		start := in.offset()
+		message, err := resp.ReadMessage(in.Reader)
 		size := int(in.offset() - start)
 		refusal, refused := errors.AsType[resp.Refusal](err)
 		switch {
-		case refused:
-			d.answer(nil, string(refusal), 0)
-		case errors.Is(err, resp.ErrProtocol): // the commands can still be read
-			d.unpaired = "a reply could not be decoded: " + err.Error()
-			d.abandon(d.unpaired)
-		case err != nil:
+		case errors.Is(err, resp.ErrProtocol):
+			d.unpair("a reply could not be decoded: " + err.Error())
+		case err != nil && !refused:
 			return err
-		case d.publication(reply, pushed), pushed:
+		case d.publication(message), message.Pushed:
+		case len(d.pending) == 0, d.owed > 0:
+			d.unpair("the server said something that was not asked for")
+		case message.Value == expr.String("QUEUED") && family(d.pending[0].Args[0]) != "":
+			d.unpair("replies are not followed after a transaction that subscribes")
 		case size > maxReply:
+			d.follow(d.pending[0], message, "")
 			d.answer(expr.Absent{Reason: "the reply is over the 1 MiB that is kept"}, "", 1)
 		default:
-			d.answer(reply, "", size)
+			d.follow(d.pending[0], message, refusal)
+			d.answer(message.Value, string(refusal), size)
 		}
 	}
 	_, err := io.Copy(io.Discard, in)
@@ -100,29 +118,67 @@ func (d *redisDecoder) server(in *input) error {
 }
 
 func (d *redisDecoder) answer(reply expr.Value, refusal string, size int) {
-	if len(d.pending) == 0 {
-		return
-	}
 	command := d.pending[0]
-	d.pending, d.subscribed = d.pending[1:], d.subscribed && command.Args[0] != "RESET"
+	d.pending = d.pending[1:]
 	d.log.Finish(command, func() { command.Reply, command.Error, command.Weight = reply, refusal, size })
 }
 
-// publication takes a message of pub/sub, which in RESP2 looks like any list.
-func (d *redisDecoder) publication(reply expr.Value, pushed bool) bool {
-	list, _ := reply.(expr.List)
+// follow keeps track of what a command's reply says of the connection.
+func (d *redisDecoder) follow(command *seen.Command, reply resp.Message, refusal resp.Refusal) {
+	switch name := command.Args[0]; {
+	case name == "EXEC" && d.inTransaction:
+		results, _ := reply.Value.(expr.List)
+		d.endTransaction(len(results), reply.Refusals)
+	case refusal != "":
+	case name == "MULTI":
+		d.inTransaction = true
+	case name == "DISCARD":
+		d.endTransaction(0, nil)
+	case name == "RESET":
+		d.endTransaction(0, nil)
+		d.subscriber = subscriber{}
+	case d.inTransaction && reply.Value == expr.String("QUEUED"):
+		d.queued = append(d.queued, command)
+	case name == "HELLO":
+		_, d.pushes = reply.Value.(*expr.Map)
+	}
+}
+
+// endTransaction gives the queued commands their errors, which only the reply to EXEC holds.
+func (d *redisDecoder) endTransaction(ran int, refusals map[int]resp.Refusal) {
+	for i, command := range d.queued {
+		d.log.Update(command, func() {
+			if command.Error = string(refusals[i]); i >= ran {
+				command.Error = notRun
+			}
+		})
+	}
+	d.queued, d.inTransaction = nil, false
+}
+
+const notRun = "it was not run, as its transaction was given up"
+
+// publication takes a message of pub/sub.
+func (d *redisDecoder) publication(message resp.Message) bool {
+	list, _ := message.Value.(expr.List)
 	if len(list) < 3 {
 		return false
 	}
-	kind := strings.ToUpper(expr.Text(list[0]))
-	asked := len(d.pending) > 0 && d.pending[0].Args[0] == kind
+	var next *seen.Command
+	if len(d.pending) > 0 {
+		next = d.pending[0]
+	}
+	first, _ := list[0].(expr.String)
+	kind, expected := strings.ToUpper(string(first)), message.Pushed || d.listening()
 	switch {
-	case strings.HasSuffix(kind, "SUBSCRIBE") && (asked || pushed || d.subscribed):
-		// There is one for each channel. In RESP3 a subscriber may ask for lists too.
-		if d.subscribed = !pushed && expr.Text(list[2]) != "0"; asked {
-			d.answer(reply, "", 0)
+	case family(kind) != "" && (expected || d.owed > 0 || next != nil && next.Args[0] == kind):
+		if d.pushes = message.Pushed; d.confirm(kind, list[1], next) {
+			d.answer(list, "", 0)
 		}
-	case strings.HasSuffix(kind, "MESSAGE") && (pushed || d.subscribed):
+		if len(d.channels[family(kind)]) > maxPending {
+			d.unpair(fmt.Sprintf("replies are not followed past %d subscriptions", maxPending))
+		}
+	case strings.HasSuffix(kind, "MESSAGE") && expected:
 		d.log.Stir()
 		d.log.Note(record.Event{
 			Kind: record.EventCommand, From: d.route.To, To: d.route.From, Text: "message on " + expr.Text(list[len(list)-2]) + ": " + expr.Text(list[len(list)-1]),

@@ -7,11 +7,8 @@
 package tap
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"io"
-	"iter"
 	"net"
 	"sync"
 
@@ -37,6 +34,18 @@ type decoder interface {
 // errOther ends a decoder whose connection is, from here on, of no kind in seen.
 var errOther = errors.New("another protocol")
 
+// errNotHTTP is errOther for a client that does not begin as HTTP does. The server has the
+// last word on that: some take a request with no version, or one after a proxy's header.
+var errNotHTTP = fmt.Errorf("%w than HTTP", errOther)
+
+var (
+	errEncrypted = errors.New("it is encrypted")
+	errUnasked   = errors.New("the server said something that was not asked for")
+)
+
+// handshakeRecord is the first byte of TLS.
+const handshakeRecord = 22
+
 // maxPending bounds what one connection may have sent and not had answered.
 const maxPending = 100_000
 
@@ -61,6 +70,8 @@ type Conn struct {
 	// rest is set once the decoder has given up.
 	rest   *seen.Traffic
 	closed bool
+	// unheard is the rest of how the server would begin, if it took for HTTP what the decoder did not.
+	unheard string
 }
 
 // Watch returns client with a tap on it. With no protocol, it only counts.
@@ -146,81 +157,25 @@ func (c *Conn) watch(sent, received []byte) {
 		if err != nil && !errors.Is(err, errOther) {
 			c.rest.Hides, c.rest.Reason = c.decoder.holds(), expr.Cut(err.Error(), 200)
 		}
+		if errors.Is(err, errNotHTTP) {
+			c.unheard = "HTTP/1."
+		}
 		c.stop("its answer could not be decoded")
 		c.log.Begin(c.rest, false)
 	}
+	c.hear(received)
 	c.log.Pass(c.rest, out, back)
 }
 
-// An input lets a decoder that reads be driven by bytes that are pushed. The
-// decoder runs as a coroutine, inside feed, until it wants more than there is.
-type input struct {
-	*bufio.Reader
-	resume func() (struct{}, bool)
-	stop   func()
-	source source
-	err    error
-}
-
-type source struct {
-	data []byte
-	wait func(struct{}) bool
-	// taken counts the bytes read, and a read past a limit that is set fails.
-	taken, limit int64
-}
-
-var errTooLong = errors.New("a header is too long")
-
-func (s *source) Read(into []byte) (int, error) {
-	for len(s.data) == 0 {
-		if !s.wait(struct{}{}) {
-			return 0, io.EOF
-		}
+func (c *Conn) hear(received []byte) {
+	n := min(len(received), len(c.unheard))
+	if n == 0 {
+		return
+	} else if string(received[:n]) != c.unheard[:n] {
+		c.unheard = ""
+	} else if c.unheard = c.unheard[n:]; c.unheard == "" {
+		c.log.Update(c.rest, func() {
+			c.rest.Hides, c.rest.Reason = seen.Requests, "it did not begin like HTTP, yet was answered in it"
+		})
 	}
-	if s.limit > 0 && s.taken > s.limit {
-		return 0, errTooLong
-	}
-	n := copy(into, s.data)
-	s.data, s.taken = s.data[n:], s.taken+int64(n)
-	return n, nil
-}
-
-func newInput(decode func(*input) error) *input {
-	in := new(input)
-	in.Reader = bufio.NewReader(&in.source)
-	in.resume, in.stop = iter.Pull(func(wait func(struct{}) bool) {
-		// The app chooses these bytes, and must not be able to end the run with them.
-		defer func() {
-			if crash := recover(); crash != nil {
-				in.err = fmt.Errorf("%w: %v", errCrash, crash)
-			}
-		}()
-		in.source.wait = wait
-		in.err = decode(in)
-	})
-	return in
-}
-
-var errCrash = errors.New("proofrig's decoder crashed; please report this")
-
-func (in *input) feed(data []byte) error {
-	if len(data) == 0 {
-		return nil
-	}
-	in.source.data = data
-	if _, running := in.resume(); !running && in.err == nil {
-		return errOther
-	}
-	return in.err
-}
-
-// offset counts the bytes that the decoder has consumed.
-func (in *input) offset() int64 { return in.source.taken - int64(in.Buffered()) }
-
-func (in *input) unread() int { return in.Buffered() + len(in.source.data) }
-
-// more waits for the next message to begin.
-func (in *input) more() error {
-	_, err := in.Peek(1)
-	return err
 }

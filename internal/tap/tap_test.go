@@ -101,6 +101,7 @@ func postgresScripts() map[string]script {
 	parsed, bound, row := &pgproto3.ParseComplete{}, &pgproto3.BindComplete{}, &pgproto3.DataRow{Values: [][]byte{[]byte("1")}}
 	done := func(tag string) m { return &pgproto3.CommandComplete{CommandTag: []byte(tag)} }
 	refusal := &pgproto3.ErrorResponse{Severity: "ERROR", Code: "1", Message: "no"}
+	parse := func(name, sql string) m { return &pgproto3.Parse{Name: name, Query: sql} }
 	start := func(turns ...string) script {
 		return append(script{
 			pg(&pgproto3.SSLRequest{}), "N", pg(&pgproto3.StartupMessage{ProtocolVersion: 3 << 16, Parameters: map[string]string{"user": "u"}}),
@@ -121,7 +122,29 @@ func postgresScripts() map[string]script {
 		"bad [] 0 ERROR: no (SQLSTATE 1)":                           start(pg(&pgproto3.Parse{Query: "bad"}, sync), pg(refusal, ready)),
 		"deferred [] 1 ERROR: no (SQLSTATE 1)":                      start(pg(&pgproto3.Parse{Query: "deferred"}, &pgproto3.Bind{}, execute, sync), pg(parsed, bound, done("INSERT 0 1"), refusal, ready)),
 		"cut [] 0 the connection closed before there was an answer": start(pg(&pgproto3.Query{String: "cut"})),
-		"unknown": {pg(&pgproto3.SSLRequest{}), "S"},
+		"unknown":                {pg(&pgproto3.SSLRequest{}), "S"},
+		"unknown: TLS at once":   {"\x16\x03\x01\x02\x00\x01\x00\x01"},
+		"unknown: not asked for": start("", pg(done("DELETE 1"))),
+		"unknown: another portal": start(pg(parse("", "a"), &pgproto3.Bind{DestinationPortal: "p"}, sync), pg(parsed, bound, &pgproto3.ReadyForQuery{TxStatus: 'T'}),
+			pg(&pgproto3.Bind{DestinationPortal: "p"}, sync, &pgproto3.Execute{Portal: "p"}, sync), pg(refusal, &pgproto3.ReadyForQuery{TxStatus: 'E'}, done("DELETE 1"))),
+		"v3.2 [] 0": {
+			pg(&pgproto3.GSSEncRequest{}), "N", pg(&pgproto3.SSLRequest{}), "N", pg(&pgproto3.StartupMessage{ProtocolVersion: 3<<16 + 2}, &pgproto3.Query{String: "v3.2"}),
+			pg(&pgproto3.NegotiateProtocolVersion{}, &pgproto3.AuthenticationOk{}, &pgproto3.BackendKeyData{SecretKey: make([]byte, 32)}, ready,
+				&pgproto3.NoticeResponse{}, &pgproto3.NotificationResponse{}, done("SET"), ready),
+		},
+		"": {pg(&pgproto3.CancelRequest{SecretKey: make([]byte, 32)})},
+		"first [] 1 | second [] 0 ERROR: no (SQLSTATE 1)": start(pg(parse("s", "first"), sync), pg(parsed, ready),
+			pg(parse("s", "second"), sync, &pgproto3.Bind{PreparedStatement: "s"}, execute, sync), pg(refusal, ready, bound, done("DELETE 1"), ready)),
+		"bad [] 0 ERROR: no (SQLSTATE 1) | kept [] 1": start(pg(parse("s", "kept"), parse("", "bad"), &pgproto3.Close{ObjectType: 'S', Name: "s"}, sync), pg(parsed, refusal, ready),
+			pg(&pgproto3.Bind{PreparedStatement: "s"}, execute, sync), pg(bound, done("DELETE 1"), ready)),
+		"good [] 0 it was not run, because of an earlier error | bad [] 0 ERROR: no (SQLSTATE 1)": start(
+			pg(parse("s", "bad"), parse("", "good"), &pgproto3.Bind{}, execute, sync), pg(refusal, ready)),
+		"deallocate S; prepare s [] 0 | execute s [] 1": start(pg(parse("s", "old"), sync, &pgproto3.Query{String: "deallocate S; prepare s"}),
+			pg(parsed, ready, done("DEALLOCATE"), done("PREPARE"), ready), pg(&pgproto3.Bind{PreparedStatement: "s"}, execute, sync), pg(bound, done("DELETE 1"), ready)),
+		"long [] 1": start(pg(parse(strings.Repeat("s", 63)+"a", "long"), &pgproto3.Bind{PreparedStatement: strings.Repeat("s", 63) + "b"}, execute, sync),
+			pg(parsed, bound, done("DELETE 1"), ready)),
+		"over [] 1 | fetch from p [] 1": start(pg(parse("", "over"), &pgproto3.Bind{DestinationPortal: "p"}, &pgproto3.Execute{Portal: "p"}, sync), pg(parsed, bound, row, done("SELECT 1"), ready),
+			pg(&pgproto3.Execute{Portal: "p"}, sync), pg(row, done("SELECT 1"), ready)),
 	}
 }
 
@@ -133,7 +156,9 @@ func redisScripts() map[string]script {
 			"*3\r\n+subscribe\r\n+a\r\n:1\r\n*3\r\n+subscribe\r\n+b\r\n:2\r\n*3\r\n+message\r\n+a\r\n+hi\r\n*2\r\n+pong\r\n$0\r\n\r\n",
 		},
 		`["GET","a"] 1`: {"get a\r\n", ">2\r\n+invalidate\r\n*1\r\n+a\r\n>3\r\n+message\r\n+a\r\n+hi\r\n:1\r\n"},
-		`["CLIENT","reply","off"] null | ["INCR","a"] null`: {"client reply off\r\nincr a\r\n"},
+		`["UNSUBSCRIBE","a","b"] ["unsubscribe","a",0] | ["GET","a"] 1`: {"unsubscribe a b\r\nget a\r\n", "*3\r\n+unsubscribe\r\n+a\r\n:0\r\n*3\r\n+unsubscribe\r\n+b\r\n:0\r\n:1\r\n"},
+		`["GET","b"] 1`: {"get b\r\n", "|1\r\n+a\r\n+b\r\n>2\r\n+invalidate\r\n_\r\n:1\r\n"},
+		`["CLIENT","reply","off"] null null | ["INCR","a"] null null`: {"client reply off\r\nincr a\r\n"},
 		"unknown": {"\x16\x03\x01\r\n"},
 	}
 }
@@ -161,8 +186,12 @@ func httpScripts() map[string]script {
 		"GET /up 202": {
 			"GET /up HTTP/1.1\r\nUpgrade: h2c\r\n\r\n", "HTTP/1.1 101 Switching\r\nUpgrade: h2c\r\n\r\n" + h2(true, "", ":status", "202", "x-a", "b"), http2.ClientPreface,
 		},
-		"":        {"EHLO there\r\n", "250 hello\r\n"},
-		"unknown": {"GET / HTTP/1.1\r\nContent-Length: x\r\n\r\n"},
+		"GET /blank 200":            {"\r\nGET /blank HTTP/1.1\r\n\r\n", ok + "ok"},
+		"unknown: HTTP/0.9":         {"GET /old\r\n", "hello"},
+		"unknown: tabs":             {"DELETE\t/a\tHTTP/1.1\r\n\r\n"},
+		"unknown: a proxy's header": {"PROXY UNKNOWN\r\nGET / HTTP/1.1\r\n\r\n", ok + "ok"},
+		"":                          {"EHLO there\r\n", "250 hello\r\n"},
+		"unknown":                   {"GET / HTTP/1.1\r\nContent-Length: x\r\n\r\n"},
 	}
 }
 
@@ -185,6 +214,9 @@ func TestDecodingDoesNotDependOnHowBytesArrive(t *testing.T) {
 	_ = flag.Set("rapid.seed", "1")
 	for name, c := range protocols() {
 		for want, s := range c.scripts {
+			if strings.HasPrefix(want, "unknown") {
+				want = "unknown"
+			}
 			t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
 				if got := pick(play(t, c.protocol, s, func() int { return rapid.IntRange(1, 200).Draw(t, "piece") }), c.kind, c.fields...); got != want {
 					t.Fatalf("got %s, want %s", got, want)
@@ -205,6 +237,30 @@ func TestWhatIsTooLargeIsNotKeptOrPassedOffAsWhole(t *testing.T) {
 	}
 	if got := pick(play(t, Redis, script{strings.Repeat("ping\r\n", maxPending+1)}, whole), seen.Commands); got != "unknown" {
 		t.Errorf("after a flood, the commands are %.80s", got)
+	}
+}
+
+func TestWhatHTTPSendsApartIsPutTogether(t *testing.T) {
+	for want, s := range map[string]script{
+		`"host":"a.example"`:                       {http2.ClientPreface + h2(true, "", ":method", "GET", ":path", "/", "host", "a.example")},
+		`"cookie":"a=1; b=2"`:                      {http2.ClientPreface + h2(true, "", ":method", "GET", ":path", "/", "cookie", "a=1", "cookie", "b=2")},
+		`"grpc-status":"7"`:                        {"GET / HTTP/1.1\r\n\r\n", "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nGrpc-Status: 7\r\n\r\n"},
+		`"query":{"a":"1;2","b":"5% off","c":"/"}`: {"GET /?a=1;2&b=5%+off&&c=%2f HTTP/1.1\r\n\r\n"},
+	} {
+		if got := expr.JSON(play(t, HTTP, s, whole).Value(seen.Requests)); !strings.Contains(got, want) {
+			t.Errorf("got %s, want %s in it", got, want)
+		}
+	}
+}
+
+func TestWritesWithNoCountAreWorkInProgress(t *testing.T) {
+	for statement, want := range map[[2]string]bool{
+		{"CALL", "call p()"}: true, {"SELECT 1", "WITH o AS (INSERT INTO o DEFAULT VALUES RETURNING id) TABLE o"}: true,
+		{"SELECT 1", "with j as (table jobs for update) table j"}: false, {"MOVE 1", "move c"}: false,
+	} {
+		if mayHaveWritten(statement[0], 1, statement[1]) != want {
+			t.Errorf("%q: want %t", statement, want)
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log"
 	"net"
+	"sync/atomic"
 
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
@@ -17,6 +18,8 @@ import (
 
 const (
 	maxMessage = 32 << 20
+	// maxAddress is four times what SMTP asks a server to take.
+	maxAddress = 1024
 	// tlsPort is the one on which TLS comes first.
 	tlsPort = 465
 )
@@ -24,20 +27,41 @@ const (
 // Serve takes the mail of one connection, and returns when that has ended. Any
 // name and password are accepted.
 func Serve(ctx context.Context, conn net.Conn, route wire.Route, config *tls.Config, into *seen.Log) {
-	server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) {
+	// A client that gives up on the rig's certificate would have sent its mail to a real server.
+	var shaking atomic.Bool
+	config = config.Clone()
+	config.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		shaking.Store(true)
+		return nil, nil
+	}
+	defer func() {
+		if shaking.Load() && ctx.Err() == nil {
+			into.Gap(seen.Mails, route.From+" began TLS and went no further; it must trust the certificates in $SSL_CERT_FILE")
+		}
+		_ = conn.Close()
+	}()
+	server := smtp.NewServer(smtp.BackendFunc(func(c *smtp.Conn) (smtp.Session, error) {
+		if _, secure := c.TLSConnectionState(); secure {
+			shaking.Store(false)
+		}
 		into.Stir()
 		return &session{route: route, log: into}, nil
 	}))
 	server.Domain, server.AllowInsecureAuth, server.EnableSMTPUTF8, server.ErrorLog = route.To, true, true, log.New(io.Discard, "", 0)
-	server.MaxMessageBytes, server.MaxLineLength, server.MaxRecipients = maxMessage, maxMessage, 10_000
+	// It announces no size, or a message past it would be held back unseen.
+	server.MaxLineLength, server.MaxRecipients = maxMessage, 10_000
+	into.Stir()
 	if route.Port == tlsPort {
-		conn = tls.Server(conn, config)
+		secure := tls.Server(conn, config)
+		if secure.HandshakeContext(ctx) != nil {
+			return
+		}
+		shaking.Store(false)
+		conn = secure
 	} else {
 		server.TLSConfig = config
 	}
-	into.Stir()
 	_ = server.Serve(wire.Single(ctx, conn)) // always the listener's end
-	_ = conn.Close()
 }
 
 type session struct {
@@ -80,17 +104,26 @@ func (s *session) Mail(from string, _ *smtp.MailOptions) error {
 }
 
 func (s *session) Rcpt(to string, _ *smtp.RcptOptions) error {
+	if len(to) > maxAddress {
+		return &smtp.SMTPError{Code: 501, EnhancedCode: smtp.EnhancedCode{5, 1, 3}, Message: "The address is too long"}
+	}
 	s.recipients = append(s.recipients, to)
 	s.log.Stir()
 	return nil
 }
 
 func (s *session) Data(data io.Reader) error {
-	raw, err := io.ReadAll(data)
+	mail := &seen.Mail{Head: seen.Head{From: s.route.From, To: s.route.To}}
+	s.log.Await(mail)
+	defer s.log.Answered(mail)
+	raw, err := io.ReadAll(io.LimitReader(data, maxMessage+1))
+	if err == nil {
+		_, err = io.Copy(io.Discard, data)
+	}
 	if err != nil {
 		return err
 	}
-	mail := &seen.Mail{Head: seen.Head{From: s.route.From, To: s.route.To}, Sender: s.sender, Recipients: s.recipients}
+	mail.Sender, mail.Recipients = s.sender, s.recipients
 	// A real server would take it as it is, so the app is not told.
 	if err := read(raw, mail); err != nil {
 		s.log.Gap(seen.Mails, "a message from "+s.route.From+" could not be decoded: "+err.Error())

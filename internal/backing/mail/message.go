@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"mime"
 	"net/mail"
@@ -22,6 +23,9 @@ const (
 
 // read fills in what a message says, decoded as its reader would see it.
 func read(raw []byte, into *seen.Mail) error {
+	if len(raw) > maxMessage {
+		return fmt.Errorf("it is over %d MiB", maxMessage>>20)
+	}
 	entity, err := message.Read(bytes.NewReader(raw))
 	// Character sets are converted here, as the library's way is a global setting.
 	if err != nil && !message.IsUnknownCharset(err) {
@@ -45,7 +49,7 @@ func read(raw []byte, into *seen.Mail) error {
 	parts := 0
 	return entity.Walk(func(path []int, part *message.Entity, err error) error {
 		if parts++; parts > maxParts || len(path) > maxDepth {
-			return errors.New("it has too many parts")
+			return fmt.Errorf("it has over %d parts, or %d levels of them", maxParts, maxDepth)
 		}
 		if err != nil && !message.IsUnknownCharset(err) {
 			return err
@@ -57,8 +61,15 @@ func read(raw []byte, into *seen.Mail) error {
 func readPart(part *message.Entity, into *seen.Mail) (err error) {
 	kind, parameters, _ := part.Header.ContentType()
 	disposition, details, _ := part.Header.ContentDisposition()
+	// With a parameter that is malformed, these are the whole fields. Text must not pass for an attachment then.
+	kind, disposition = firstWord(kind), firstWord(disposition)
+	if !strings.Contains(kind, "/") {
+		kind = "text/plain"
+	}
 	text := map[string]*string{"text/plain": &into.Text, "text/html": &into.HTML}[kind]
 	switch {
+	case strings.HasPrefix(kind, "multipart/") && parameters["boundary"] == "":
+		return errors.New("the boundary between its parts cannot be read")
 	case strings.HasPrefix(kind, "multipart/"):
 		return nil
 	case text == nil, disposition == "attachment":
@@ -75,4 +86,10 @@ func readPart(part *message.Entity, into *seen.Mail) (err error) {
 	data, err := io.ReadAll(body)
 	*text += strings.ReplaceAll(string(data), "\r\n", "\n")
 	return err
+}
+
+func firstWord(field string) string {
+	word, _, _ := strings.Cut(strings.TrimSpace(field), ";")
+	word, _, _ = strings.Cut(word, " ")
+	return strings.ToLower(word)
 }

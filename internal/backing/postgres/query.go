@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -117,7 +118,12 @@ func decode(types *pgtype.Map, oid uint32, text []byte) expr.Value {
 	}
 	switch oid {
 	case pgtype.BoolOID:
-		return expr.Bool(string(text) == "t")
+		// The server writes t or f, and takes from a client any start of these that only one has.
+		word := strings.ToLower(strings.TrimSpace(string(text)))
+		begins := func(whole string) bool { return word != "" && word != "o" && strings.HasPrefix(whole, word) }
+		if yes := slices.ContainsFunc([]string{"true", "yes", "on", "1"}, begins); yes || slices.ContainsFunc([]string{"false", "no", "off", "0"}, begins) {
+			return expr.Bool(yes)
+		}
 	case pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID, pgtype.OIDOID, pgtype.NumericOID, pgtype.Float4OID, pgtype.Float8OID:
 		return expr.NumberOrText(string(text))
 	case pgtype.JSONOID, pgtype.JSONBOID:
@@ -131,11 +137,23 @@ func decode(types *pgtype.Map, oid uint32, text []byte) expr.Value {
 	}
 	if t, known := types.TypeForOID(oid); known {
 		var array pgtype.Array[*string]
-		if codec, ok := t.Codec.(*pgtype.ArrayCodec); ok && types.Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, text, &array) == nil {
+		if codec, ok := t.Codec.(*pgtype.ArrayCodec); ok && types.Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, text, &array) == nil && isRegular(array) {
 			return decodeArray(types, codec.ElementType.OID, array.Dims, array.Elements)
 		}
 	}
 	return expr.String(text)
+}
+
+// isRegular reports whether an array has the items that its dimensions say. One that an app sends may not.
+func isRegular(array pgtype.Array[*string]) bool {
+	const mostDimensions = 6
+	size := 1
+	for _, dim := range array.Dims {
+		if size *= int(dim.Length); size <= 0 || size > len(array.Elements) {
+			return false
+		}
+	}
+	return len(array.Dims) <= mostDimensions && (size == len(array.Elements) || len(array.Elements) == 0)
 }
 
 func decodeArray(types *pgtype.Map, oid uint32, dims []pgtype.ArrayDimension, elements []*string) expr.Value {

@@ -1,6 +1,8 @@
 package binlog
 
 import (
+	"encoding/binary"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"strings"
@@ -77,6 +79,57 @@ func TestAnyBytesGiveRowsOrAnError(t *testing.T) {
 			details, cell := rapid.SliceOfN(small, 2, 2).Draw(t, "details"), rapid.SliceOfN(small, 0, 40).Draw(t, "cell")
 			if got, err := inserted(typ, string(details), "\x01\x01\x00"+string(cell)); got == "" && err == nil {
 				t.Fatalf("a row of type %d is lost", typ)
+			}
+		}
+	})
+}
+
+func TestJSONThatIsMalformedOrGrowsWithoutBoundIsRefused(t *testing.T) {
+	// Each of a thousand items is the same string.
+	const items, start = 1000, 4 + 3*1000
+	place := string(binary.LittleEndian.AppendUint16([]byte{stringValue}, start))
+	bomb := "\x02\xe8\x03\x00\x00" + strings.Repeat(place, items) + "\x80\x40" + strings.Repeat("x", 8192)
+	for _, data := range []string{bomb, "\x0c", "\x04\x03", "\x0b\x01\x00\x00\x00\x00\x00\xf8\x7f"} {
+		if text, err := jsonText([]byte(data)); err == nil {
+			t.Errorf("%.20q gives %.20s", data, text)
+		}
+	}
+}
+
+func FuzzJSON(f *testing.F) {
+	f.Add([]byte("\x00\x01\x00\x0c\x00\x0b\x00\x01\x00\x05\x07\x00a"))
+	f.Add([]byte("\x0f\xf6\x04\x04\x02\x81\x05"))
+	f.Add([]byte("\x03\xff\xff\xff\xff\x00\x00\x00\x00"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if text, err := jsonText(data); err == nil && (!json.Valid(text) || len(text) > 20*len(data)+500) {
+			t.Errorf("got %d bytes: %.200s", len(text), text)
+		}
+	})
+}
+
+// Bytes that follow a row event's header give at least one whole row, or an error.
+func FuzzEvents(f *testing.F) {
+	for typ, details := range map[byte]string{mysqlwire.TypeShort: "", mysqlwire.TypeDecimal: "\x04\x02", mysqlwire.TypeString: "\xf7\x01", mysqlwire.TypeTime2: "\x03", mysqlwire.TypeBlob: "\x04"} {
+		f.Add(event(tableMap, tableID+"\x01d\x00\x01t\x00\x01"+string([]byte{typ, byte(len(details))})+details), event(writeV1, tableID+"\x01\x01\x00\x81\x05"))
+	}
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		var d Decoder
+		_, _ = d.Decode(first)
+		decoded, err := d.Decode(second)
+		rows, isRows := decoded.(*Rows)
+		if err != nil || !isRows {
+			return
+		}
+		changes, err := rows.Changes([]Column{{Labels: []string{"a"}}})
+		if err != nil {
+			return
+		}
+		if header := 9 + 2*(len(rows.types)+7)/8; len(changes) == 0 && len(rows.body) > header {
+			t.Errorf("%d bytes give no row", len(rows.body))
+		}
+		for _, change := range changes {
+			if (len(change.Before) == 1) != (rows.Action != Insert) || (len(change.After) == 1) != (rows.Action != Delete) {
+				t.Errorf("action %d gives %q", rows.Action, change)
 			}
 		}
 	})

@@ -35,22 +35,26 @@ var errJSON = errors.New("a JSON value in the binary log cannot be read")
 // A jsonWriter turns binary JSON into text.
 type jsonWriter struct {
 	text []byte
-	// budget bounds the work, as offsets could make one value a part of many.
-	budget int
+	// longest bounds the text, and so the work, as offsets could make one value a part of many.
+	longest int
 }
 
 func jsonText(data []byte) ([]byte, error) {
 	if len(data) == 0 {
 		return []byte("null"), nil
 	}
-	w := &jsonWriter{budget: len(data)}
-	err := w.value(data[0], data[1:], 0)
-	return w.text, err
+	w := &jsonWriter{longest: 8*len(data) + 64} // an escape has six bytes for one
+	if err := w.value(data[0], data[1:], 0); err != nil {
+		return nil, err
+	} else if !json.Valid(w.text) {
+		return nil, errJSON
+	}
+	return w.text, nil
 }
 
 func (w *jsonWriter) value(typ byte, data []byte, depth int) error {
 	const deepest = 150 // the server allows 100
-	if w.budget--; w.budget < 0 || depth > deepest {
+	if len(w.text) > w.longest || depth > deepest {
 		return errJSON
 	}
 	r := &mysqlwire.Fields{Data: data}
@@ -58,7 +62,11 @@ func (w *jsonWriter) value(typ byte, data []byte, depth int) error {
 	case smallObject, largeObject, smallArray, largeArray:
 		return w.container(typ, data, depth)
 	case literal:
-		w.text = append(w.text, []string{"null", "true", "false"}[r.Uint(1)%3]...)
+		which := r.Uint(1)
+		if which > 2 {
+			return errJSON
+		}
+		w.text = append(w.text, []string{"null", "true", "false"}[which]...)
 	case int16Value, uint16Value, int32Value, uint32Value, int64Value, uint64Value:
 		w.text = append(w.text, r.Integer(2<<((typ-int16Value)/2), (typ-int16Value)%2 == 1)...)
 	case doubleValue:
@@ -78,6 +86,9 @@ func (w *jsonWriter) value(typ byte, data []byte, depth int) error {
 
 func counted(r *mysqlwire.Fields) []byte {
 	size, used := binary.Uvarint(r.Data)
+	if used == 0 { // it is cut short
+		used = -1
+	}
 	r.Take(used)
 	return r.Take(int(size))
 }
