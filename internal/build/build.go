@@ -151,7 +151,7 @@ func (j *Job) onDisk(ctx context.Context, from runtime.Layer, entries []source.E
 		return built, err
 	}
 	built.Root, err = root.Save(filepath.Join(dir, "root"))
-	return built, err
+	return built, errors.Join(err, ctx.Err()) // a full disk may have ended it
 }
 
 func (j *Job) compile(ctx context.Context, root, compiled runtime.Disk, install bool) (results []stage.Result, err error) {

@@ -96,6 +96,9 @@ func Put[T any](c *Cache, key Key, compute func(dir string) (T, error)) (value T
 		data, err = json.Marshal(value)
 	}
 	if err == nil {
+		err = dirtree.CheckRoom(dir) // many a build exits 0 after a write has failed
+	}
+	if err == nil {
 		err = os.WriteFile(filepath.Join(dir, "value.json"), data, 0o600)
 	}
 	if err != nil {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"proofrig/internal/bundle"
 	"proofrig/internal/record"
 	"proofrig/internal/report"
 	"proofrig/internal/verify"
@@ -125,10 +127,16 @@ func (a *app) verify(cmd *cobra.Command, o verify.Options) (err error) {
 	return nil
 }
 
+// print leaves no exit code 0 beside a report that is cut short, as on a full disk.
 func (a *app) print(r *record.Record, dir string) {
+	var text []byte
 	if a.json {
-		printJSON(r)
+		text = bundle.JSON(r)
 	} else {
-		fmt.Print(report.Terminal(r, dir, palette(os.Stdout)))
+		text = []byte(report.Terminal(r, dir, palette(os.Stdout)))
+	}
+	if _, err := os.Stdout.Write(text); err != nil {
+		fmt.Fprintf(os.Stderr, "proofrig: the report could not be printed: %v; it is in %s\n", err, dir)
+		a.exit = cmp.Or(a.exit, exitCode(record.VerdictBlocked))
 	}
 }

@@ -141,7 +141,7 @@ func (r *run) playIn(ctx context.Context, v *revision, c *criterion, a *record.A
 	}
 	err := play(ctx, runner, c, a, rest)
 	session := r.sessionToKeep(ctx, v, c, runner, err)
-	err = blame(env, runner.Finish(err))
+	err = r.unlessFull(blame(env, runner.Finish(err)))
 	rest()
 	if a.Phase == record.PhaseSteps {
 		keepChanges(ctx, env, a)

@@ -53,11 +53,6 @@ type criterion struct {
 }
 
 func newPlan(ctx context.Context, o Options, scratch string) (*plan, error) {
-	if o.Out != "" {
-		if err := bundle.Claim(o.Out); err != nil {
-			return nil, fmt.Errorf("--out: %w", err)
-		}
-	}
 	p := new(plan)
 	if err := p.resolve(ctx, o, scratch); err != nil {
 		return nil, err

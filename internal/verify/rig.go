@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"proofrig/internal/cache"
+	"proofrig/internal/dirtree"
 	"proofrig/internal/environment"
 	"proofrig/internal/grant"
 	"proofrig/internal/runtime"
@@ -53,7 +54,7 @@ func (r *run) openRig(ctx context.Context) error {
 	r.rig = &rig{
 		Run:     environment.Run{Grant: granted, Seed: r.Seed, Scratch: r.scratch},
 		chosen:  rt,
-		runtime: &counting{Runtime: rt},
+		runtime: &counting{Runtime: rt, room: r.room},
 		cache:   cache.Open(r.Home.Layers(), rt.Isolation().LayerFormat()),
 	}
 	r.rig.finder = &toolchain.Finder{Runtime: r.rig.runtime, Cache: r.rig.cache, Repository: repo.Root}
@@ -113,6 +114,8 @@ func (g *rig) provide(ctx context.Context, proof *spec.Proof) (*provision, error
 type counting struct {
 	runtime.Runtime
 	started, stopped atomic.Int64
+	// room is looked at when a sandbox ends, as its disk is about to be removed.
+	room *dirtree.Gauge
 }
 
 func (c *counting) Start(ctx context.Context, spec runtime.Spec) (runtime.Sandbox, error) {
@@ -123,6 +126,7 @@ func (c *counting) Start(ctx context.Context, spec runtime.Spec) (runtime.Sandbo
 	c.started.Add(1)
 	return runtime.OnClose(box, func() error {
 		c.stopped.Add(1)
+		_ = c.room.Look() // which stops the run
 		return nil
 	}), nil
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"proofrig/internal/bundle"
+	"proofrig/internal/dirtree"
 	"proofrig/internal/history"
 	"proofrig/internal/home"
 	"proofrig/internal/probe"
@@ -111,6 +112,7 @@ type run struct {
 	history  history.History
 	bundle   *bundle.Writer
 	redactor *redact.Redactor
+	room     *dirtree.Gauge
 
 	// worker is set if the run is a shard of another.
 	worker *worker
@@ -157,6 +159,12 @@ func Run(ctx context.Context, options Options) (*record.Record, string, error) {
 	if options.Spread == nil {
 		execute = (*run).execute
 	}
+	// This comes first, so that no earlier verdict is left there if anything below fails.
+	if options.Out != "" {
+		if err := bundle.Claim(options.Out); err != nil {
+			return nil, "", refusal(fmt.Errorf("--out: %w", err), options.Home.Cache)
+		}
+	}
 	scratch, err := options.Home.NewScratch()
 	if err != nil {
 		return nil, "", err
@@ -172,7 +180,7 @@ func Run(ctx context.Context, options Options) (*record.Record, string, error) {
 	// An interrupted run still says what it was about, so this part is not cut short.
 	p, err := newPlan(context.WithoutCancel(ctx), options, scratch.Dir)
 	if err != nil {
-		return nil, "", UsageError{err}
+		return nil, "", refusal(err, scratch.Dir)
 	}
 	r := &run{Options: options, plan: p, scratch: scratch.Dir, history: history.History{State: options.Home.State}, redactor: p.newRedactor()}
 	id, hold, err := r.history.Begin(started)
@@ -186,9 +194,10 @@ func Run(ctx context.Context, options Options) (*record.Record, string, error) {
 	r.planDraws(seedGiven)
 	r.took("source", started)
 
-	ctx, stopTimer := r.limitTime(ctx, started)
+	ctx, stopTimer := r.limitTime(r.watchRoom(ctx), started)
 	r.guarded(func() { execute(r, ctx) })
 	stopTimer()
+	r.room.Stop()
 	if ctx.Err() == nil {
 		r.fail(r.writeBaselines())
 	}
@@ -242,7 +251,7 @@ func (r *run) emit(event Event) {
 func (r *run) work(revision, what string, do func() error) error {
 	start := time.Now()
 	r.emit(Event{Revision: revision, What: what})
-	err := do()
+	err := r.unlessFull(do())
 	r.emit(Event{Revision: revision, What: what, Outcome: outcomeOf(err), Elapsed: time.Since(start)})
 	r.took(strings.TrimSpace(revision+" "+what), start)
 	return err
