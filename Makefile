@@ -8,7 +8,7 @@ export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
 .PHONY: build dist check-dist demo test test-engines test-docker test-kubernetes lint schemas
-.PHONY: bench bench-engines bench-kubernetes bench-defects bench-noise
+.PHONY: bench bench-peers bench-kubernetes bench-defects bench-noise
 
 # Only a Linux program can be its own containers' first process.
 INITS := $(if $(filter Linux,$(shell uname -s)),,inits)
@@ -61,16 +61,21 @@ lint:
 	go vet -tags engines ./...
 	GOOS=darwin go vet ./...
 	golangci-lint run --build-tags engines ./...
-	cd examples/shop && go vet ./... && golangci-lint run ./...
+	for module in examples/shop bench/peers; do (cd $$module && go vet ./... && golangci-lint run ./...) || exit; done
+
+# One round of each of these takes a minute or more.
+LONG := Benchmark(LargeSeed|ManyCriteria|SlowStart)
 
 bench: build
 	@scripts/setup services
-	go test -run '^$$' -bench . -benchtime 20x -timeout 30m ./bench
+	go test -run '^$$' -bench . -skip '$(LONG)' -benchtime 20x -timeout 30m ./bench
+	go test -run '^$$' -bench '$(LONG)' -benchtime 1x -timeout 30m ./bench
+	$(MAKE) bench-peers
 
-bench-engines: build
+# It needs root or sudo.
+bench-peers: build
 	@scripts/setup services engines compose
-	scripts/build-inits $$(go env GOARCH)
-	scripts/engines/with docker -- go test -tags engines,inits -run '^$$' -bench Engines -benchtime 10x -timeout 30m ./bench
+	scripts/bench-peers $(ROUNDS)
 
 # ONLY is a pattern for the names of patches, such as 12 or ^25.
 bench-defects: build

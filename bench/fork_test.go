@@ -88,7 +88,7 @@ func BenchmarkCriterion(b *testing.B) {
 		must(runner.Run(b.Context(), "steps", proof.Criteria[0].Steps))
 	}
 	fork := func() *environment.Env {
-		env := must(snapshot.Fork(b.Context()))
+		env := must(snapshot.ForkToStart(b.Context()))
 		check(env.Start(b.Context()))
 		request(env)
 		return env

@@ -28,7 +28,7 @@ type Server struct {
 	Stopped int
 	// Banner is what it prints when it is worth calling Ping.
 	Banner string
-	// Ping succeeds once it really answers over TCP.
+	// Ping succeeds once it really answers over TCP. It is nil if Banner is proof of that.
 	Ping func(ctx context.Context, dial Dial) error
 	// SignIn, if set, readies each of the rig's own connections.
 	SignIn func(ctx context.Context, conn net.Conn) error

@@ -45,6 +45,9 @@ func (s *service) answers(ctx context.Context, dial backing.Dial) error {
 		}
 		s.debt.secret = ""
 	}
+	if s.server.Ping == nil {
+		return nil
+	}
 	return s.server.Ping(ctx, dial)
 }
 

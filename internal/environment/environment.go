@@ -7,12 +7,9 @@ import (
 	"io"
 	"maps"
 	"net"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"proofrig/internal/backing"
 	"proofrig/internal/logbuf"
@@ -59,89 +56,6 @@ type Env struct {
 	// life ends when the environment is closed.
 	life context.Context
 	end  context.CancelFunc
-}
-
-// A Snapshot is the whole stored state of an environment.
-type Snapshot struct {
-	plan           Plan
-	roots, volumes map[string]runtime.Layer
-	finished       map[string]bool
-	// Applied lists the migration files that each database has had, and Schema is the result.
-	Applied map[string][]string
-	Schema  Schema
-
-	// plans says what each service runs, if that is not plan.
-	plans map[string]Plan
-	// debts are what backing services are owed if it was taken while they ran, or imported.
-	debts map[string]debt
-}
-
-// Plan returns what the snapshot's services run.
-func (s *Snapshot) Plan() Plan { return s.plan }
-
-// Withheld returns the snapshot with a grant that has no secrets. Its files must
-// be from an environment that was never given the value of one.
-func (s *Snapshot) Withheld() *Snapshot {
-	without := *s
-	without.plan.Services, without.plans = s.plan.Withheld(), nil
-	return &without
-}
-
-// Open makes the sandboxes of a first environment. Nothing runs until Boot.
-func Open(ctx context.Context, plan Plan) (*Env, error) { return (&Snapshot{plan: plan}).Fork(ctx) }
-
-// Fork makes the sandboxes of a new environment with the snapshot's state.
-// Nothing runs until Start.
-func (s *Snapshot) Fork(ctx context.Context) (*Env, error) {
-	e := &Env{
-		Plan: s.plan, wires: s.plan.exposing(), services: map[string]*service{}, volumes: map[string]runtime.Disk{}, standIns: map[string]*standIn{},
-		trace: randomHex(16), log: new(seen.Log), watched: map[string]*watched{}, latest: s.plan, applied: map[string][]string{},
-	}
-	maps.Copy(e.applied, s.Applied)
-	e.finished = map[string]bool{}
-	maps.Copy(e.finished, s.finished)
-	e.life, e.end = context.WithCancel(context.WithoutCancel(ctx))
-	for _, entry := range e.Proof.Manifest.Services {
-		for _, volume := range entry.Value.Volumes {
-			if e.volumes[volume.Name] != nil {
-				continue
-			}
-			disk, err := e.Workspace.Runtime.NewVolume(s.volumes[volume.Name])
-			if err != nil {
-				return nil, errors.Join(err, e.Close())
-			}
-			e.volumes[volume.Name] = disk
-		}
-		if err := e.copyMounts(e.Plan, entry.Name, entry.Value, s.volumes); err != nil {
-			return nil, errors.Join(err, e.Close())
-		}
-		e.add(entry.Name, entry.Value, s.roots != nil)
-	}
-	var group errgroup.Group
-	for name, service := range e.services {
-		root, restored := s.roots[name]
-		plan, deployed := s.plans[name]
-		if !deployed {
-			plan = e.Plan
-		}
-		group.Go(func() error {
-			if err := e.open(ctx, plan, service, root, restored); err != nil {
-				return err
-			}
-			return e.owe(service, s.debts[name])
-		})
-	}
-	err := group.Wait()
-	// No wire is laid until every sandbox that it could lead to exists.
-	for name, service := range e.services {
-		if err == nil {
-			err = e.connect(&e.listeners, service.box, name)
-		}
-	}
-	if err != nil {
-		return nil, errors.Join(err, e.Close())
-	}
-	return e, nil
 }
 
 func (e *Env) add(name string, written spec.Service, restored bool) {
@@ -273,40 +187,6 @@ func (e *Env) Memory() (total int64) {
 }
 
 func (e *Env) names() []string { return slices.Sorted(maps.Keys(e.services)) }
-
-// Snapshot stops every service and saves all of their state under dir, the app
-// first, so that no database is cut off in the middle of its work. The
-// environment must still be closed.
-func (e *Env) Snapshot(ctx context.Context, dir string) (_ *Snapshot, err error) {
-	s := e.newSnapshot()
-	for _, backing := range []bool{false, true} {
-		if backing {
-			if s.Schema, err = e.seal(ctx); err != nil {
-				return nil, err
-			}
-		}
-		var group errgroup.Group
-		for name, service := range e.services {
-			if (service.server != nil) == backing {
-				group.Go(func() error { return errors.Join(e.Stop(name), service.box.Close()) })
-			}
-		}
-		if err := group.Wait(); err != nil {
-			return nil, err
-		}
-	}
-	for name, service := range e.services {
-		if s.roots[name], err = service.disk.Save(filepath.Join(dir, "root-"+name)); err != nil {
-			return nil, err
-		}
-	}
-	for name, volume := range e.volumes {
-		if s.volumes[name], err = volume.Save(filepath.Join(dir, fmt.Sprint("volume-", len(s.volumes)))); err != nil {
-			return nil, err
-		}
-	}
-	return s, nil
-}
 
 // Close kills every process and removes every file that was not saved.
 func (e *Env) Close() error {

@@ -21,7 +21,7 @@ type condition struct {
 	check    func(context.Context) error
 }
 
-func (e *Env) conditions(s *service, logStart int64) []condition {
+func (e *Env) conditions(s *service) []condition {
 	var all []condition
 	ready, dial := s.spec.Ready, e.Dialer(s.name)
 	banner := ready.Log.Value
@@ -30,7 +30,7 @@ func (e *Env) conditions(s *service, logStart int64) []condition {
 	}
 	if banner != "" {
 		all = append(all, condition{fmt.Sprintf("it prints %q", banner), func(context.Context) error {
-			if !bytes.Contains(s.log.Since(logStart), []byte(banner)) {
+			if !bytes.Contains(s.log.Since(s.logStart), []byte(banner)) {
 				return errors.New("it did not print that")
 			}
 			return nil
@@ -100,11 +100,11 @@ func (e *Env) probe(ctx context.Context, s *service, argv []string) error {
 
 // awaitReady waits for each condition in turn. It asks often at first and then
 // less, so that a quick service is not kept waiting and a slow one not pestered.
-func (e *Env) awaitReady(ctx context.Context, s *service, logStart int64) error {
+func (e *Env) awaitReady(ctx context.Context, s *service) error {
 	patience, start := s.patience(), time.Now()
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for _, c := range e.conditions(s, logStart) {
+	for _, c := range e.conditions(s) {
 		reason := "it did not answer"
 		for err := c.check(limited); err != nil; err = c.check(limited) {
 			if limited.Err() == nil {

@@ -42,6 +42,9 @@ type service struct {
 	switching sync.Mutex
 	// process is nil while the service is meant to be down.
 	process runtime.Process
+	// launched says that no one has yet waited for the process, whose output begins at logStart.
+	launched bool
+	logStart int64
 	// starting is set until it is ready. up is closed by markUp, once Start has done with it.
 	starting atomic.Bool
 	up       chan struct{}
@@ -124,34 +127,42 @@ func (e *Env) StartService(ctx context.Context, name string) error {
 	s := e.services[name]
 	s.switching.Lock()
 	defer s.switching.Unlock()
-	if s.process != nil && s.ended() == "" {
+	if s.process != nil && s.ended() == "" && !s.launched {
 		return nil
 	}
+	s.starting.Store(true)
+	defer s.starting.Store(false)
+	defer e.log.Stir() // an app goes on connecting to things after it is ready
+	if !s.launched {
+		if err := s.launch(ctx); err != nil {
+			return err
+		}
+	}
+	s.launched = false
+	if err := e.awaitReady(ctx, s); err != nil {
+		return s.plan.excuse(s.spec, err)
+	}
+	return s.resume(ctx, e.Dialer(name))
+}
+
+// launch starts the service's process, and does not wait for it.
+func (s *service) launch(ctx context.Context) error {
 	if s.process != nil {
 		if err := s.box.Stop(0); err != nil { // what the last start left behind
 			return err
 		}
 	}
-	command, err := s.plan.Command(ctx, name)
+	command, err := s.plan.Command(ctx, s.name)
 	if err != nil {
 		return err
 	}
-	command.Stdout, command.Stderr = s.output, s.output
-	logStart := s.log.Len()
-	s.starting.Store(true)
-	defer s.starting.Store(false)
-	defer e.log.Stir() // an app goes on connecting to things after it is ready
+	command.Stdout, command.Stderr, s.logStart = s.output, s.output, s.log.Len()
 	s.process, err = s.box.Exec(command)
 	if _, ok := errors.AsType[*runtime.ExecError](err); ok {
-		return s.failure("start "+name, "it starts", err.Error())
+		return s.failure("start "+s.name, "it starts", err.Error())
 	}
-	if err != nil {
-		return err
-	}
-	if err := e.awaitReady(ctx, s, logStart); err != nil {
-		return s.plan.excuse(s.spec, err)
-	}
-	return s.resume(ctx, e.Dialer(name))
+	s.launched = err == nil
+	return err
 }
 
 // Stop ends a service's processes. Its files stay.
@@ -174,7 +185,7 @@ func (e *Env) Stop(name string) error {
 		if code := s.process.ExitCode(); s.server != nil && code != 0 && code != s.server.Stopped {
 			err = s.failure("stop "+name, "it saves its state and exits", fmt.Sprintf("it exited with code %d", code))
 		}
-		s.process = nil
+		s.process, s.launched = nil, false
 	}
 	return err
 }

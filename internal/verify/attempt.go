@@ -123,7 +123,7 @@ func (r *run) fork(ctx context.Context, v *revision, c *criterion) (env *environ
 			return nil, nil, err
 		}
 	}
-	env, err = from.snapshot.Fork(ctx)
+	env, err = from.snapshot.ForkToStart(ctx)
 	return env, from.session.Clone(), err
 }
 

@@ -77,12 +77,13 @@ func New(ctx context.Context, finder *toolchain.Finder, options backing.Options)
 	}
 	options.Password = "" // initialise has set the usual one
 	d := &Database{password: cluster.Password, restorer: filepath.Join(filepath.Dir(found.Program), "pg_restore"), Server: backing.Server{
-		Version: found.Version, Data: cluster.Layer, Blank: tools.Root(), Sandbox: tools.Spec(options.Host), Banner: "ready to accept connections",
+		Version: found.Version, Data: cluster.Layer, Blank: tools.Root(), Sandbox: tools.Spec(options.Host),
+		// No entrypoint starts a passing server first, so this needs no session to confirm it.
+		Banner:  "database system is ready to accept connections",
 		Command: runtime.Command{Argv: argv, Dir: runtime.Home, Env: tools.Env()},
 		Address: address(options),
 	}}
 	d.Flush, d.Stale, d.Folder, d.Secret, d.Rekey = d.flush, []string{dataDir + "/postmaster.pid"}, dataDir, d.password, d.rekey
-	d.Ping = d.ping
 	return d, nil
 }
 
