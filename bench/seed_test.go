@@ -45,8 +45,8 @@ func BenchmarkLargeSeed(b *testing.B) {
 		env := must(state.Snapshot.ForkToStart(b.Context()))
 		check(env.Start(b.Context()))
 		query := func(sql string) {
-			if result := must(env.Database("db").Query(b.Context(), env.Dialer("db"), sql, nil, false)); result.Error != nil {
-				b.Fatal(result.Error)
+			if result := must(env.Database("db").Query(b.Context(), env.Dialer("db"), sql, nil, false)); result.Refusal != "" {
+				b.Fatal(result.Refusal)
 			}
 		}
 		starting := time.Since(start)
