@@ -26,7 +26,7 @@ type unpacker struct {
 }
 
 func translate(from io.Reader, to io.Writer, leaving map[string]bool) error {
-	u := unpacker{tar.NewWriter(to), map[string]bool{".": true}, leaving}
+	u := unpacker{tar.NewWriter(to), map[string]bool{}, leaving}
 	if err := u.WriteHeader(link.Marked(link.Adopt, ".", 0, runtime.UID, runtime.UID)); err != nil {
 		return err
 	}
@@ -39,15 +39,20 @@ func translate(from io.Reader, to io.Writer, leaving map[string]bool) error {
 			return err
 		}
 		if err := u.add(header, entries); err != nil {
-			return fmt.Errorf("unpack %s: %w", header.Name, err)
+			return fmt.Errorf("unpack %.200s: %w", header.Name, err)
 		}
 	}
 }
 
 func (u unpacker) add(from *tar.Header, content io.Reader) error {
 	name := path.Clean(from.Name)
-	if !filepath.IsLocal(name) {
+	switch {
+	case len(name) > link.MaxName:
+		return fmt.Errorf("the name is longer than %d bytes", link.MaxName)
+	case !filepath.IsLocal(name):
 		return errors.New("the name leaves the disk")
+	case !slices.Contains([]byte{tar.TypeReg, tar.TypeDir, tar.TypeSymlink}, from.Typeflag):
+		return errors.New("it is not a file, a folder or a symbolic link")
 	}
 	header, parents := &tar.Header{Name: name, Mode: from.Mode & 0o1777, Uid: runtime.UID, Gid: runtime.UID}, link.Adopt
 	if from.PAXRecords[runtime.KeepOwner] != "" {
@@ -56,8 +61,11 @@ func (u unpacker) add(from *tar.Header, content io.Reader) error {
 	if err := u.folder(path.Dir(name), parents); err != nil {
 		return err
 	}
-	switch delete(u.leaving, name); from.Typeflag {
+	switch from.Typeflag {
 	case tar.TypeDir:
+		if u.leaving[name] { // it would adopt what the link leads to
+			return fmt.Errorf("the link %s leaves the disk", name)
+		}
 		if u.made[name] = true; header.Mode != 0 {
 			header.Mode |= 0o700
 		}
@@ -67,6 +75,7 @@ func (u unpacker) add(from *tar.Header, content io.Reader) error {
 		u.leaving[name] = path.IsAbs(from.Linkname) || !filepath.IsLocal(path.Join(path.Dir(name), from.Linkname))
 	default:
 		header.Typeflag, header.Size = tar.TypeReg, from.Size
+		delete(u.leaving, name)
 	}
 	delete(u.made, name)
 	if err := u.WriteHeader(header); err != nil {
@@ -80,10 +89,10 @@ func (u unpacker) folder(name string, mark link.Mark) error {
 	if u.leaving[name] {
 		return fmt.Errorf("the link %s leaves the disk", name)
 	}
-	if u.made[name] {
+	if name == "." {
 		return nil
 	}
-	if err := u.folder(path.Dir(name), mark); err != nil {
+	if err := u.folder(path.Dir(name), mark); err != nil || u.made[name] {
 		return err
 	}
 	u.made[name] = true

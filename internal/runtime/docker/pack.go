@@ -65,7 +65,7 @@ func (n *node) merge(archive string, header *tar.Header, offset int64) {
 		*at = node{header: header, archive: archive, offset: offset}
 	default:
 		if first := n.find(parts(header.Linkname), false); first != nil && !first.isFolder() {
-			*at = *first
+			*at = node{header: first.header, archive: first.archive, offset: first.offset}
 		}
 	}
 }

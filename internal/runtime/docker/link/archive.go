@@ -12,6 +12,9 @@ import (
 // disk. An entry takes the place of whatever has its name, with the owner, mode
 // and time that it gives, unless it is marked otherwise. No time means now.
 
+// MaxName is the longest name that an entry may have, as it is the longest path that Linux takes.
+const MaxName = 4095
+
 // A Mark changes what an entry means.
 type Mark string
 
@@ -76,6 +79,9 @@ func Scan(archive string, visit func(header *tar.Header, offset int64)) error {
 		}
 		if err != nil {
 			return fmt.Errorf("read %s: %w", archive, err)
+		}
+		if len(header.Name) > MaxName {
+			return fmt.Errorf("read %s: a name is longer than %d bytes", archive, MaxName)
 		}
 		offset, err := file.Seek(0, io.SeekCurrent)
 		if err != nil {

@@ -75,9 +75,9 @@ func (c *Conn) receive(stream io.Reader, incoming, outgoing net.Conn) {
 	for ended := false; ; {
 		kind, body, err := ReadFrame(stream)
 		switch {
-		case err != nil || kind == failure:
+		case err != nil || kind != Data && kind != end:
 			cut := error(syscall.ECONNRESET)
-			if err == nil && len(body) > 0 {
+			if err == nil && kind == failure && len(body) > 0 {
 				cut = errors.New(string(body))
 			}
 			if !ended {

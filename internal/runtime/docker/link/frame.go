@@ -8,6 +8,7 @@ package link
 import (
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 )
@@ -49,6 +50,9 @@ func ReadFrame(r io.Reader) (Kind, []byte, error) {
 	}
 	body := make([]byte, size)
 	_, err := io.ReadFull(r, body)
+	if errors.Is(err, io.EOF) { // which callers take for a clean end
+		err = io.ErrUnexpectedEOF
+	}
 	return Kind(header[0]), body, err
 }
 
@@ -70,5 +74,6 @@ func Receive[T any](r io.Reader) (message T, err error) {
 	if kind != Message {
 		return message, fmt.Errorf("a frame of kind %d came in place of a message", kind)
 	}
-	return message, json.Unmarshal(body, &message)
+	err = json.Unmarshal(body, &message)
+	return message, err
 }
