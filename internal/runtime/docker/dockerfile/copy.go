@@ -48,8 +48,22 @@ func (t *transfer) check() (err error) {
 	if t.excluded, err = patternmatcher.New(t.exclude); err != nil {
 		return fault("--exclude: %v", err)
 	}
-	if _, err := strconv.Atoi(t.chown); err == nil { // a number alone is the group too
-		t.chown += ":" + t.chown
+	t.chown = ownerFor(t.chown)
+	return nil
+}
+
+// ownerFor has a number alone stand for the group too.
+func ownerFor(user string) string {
+	if _, err := strconv.Atoi(user); err == nil {
+		return user + ":" + user
+	}
+	return user
+}
+
+// checkName refuses what cannot be a path.
+func checkName(name string) error {
+	if len(name) > link.MaxName || strings.Contains(name, "\x00") {
+		return fault("the path %.60q is longer than %d bytes, or has a NUL", name, link.MaxName)
 	}
 	return nil
 }
@@ -63,7 +77,10 @@ func (s *stage) copy(ctx context.Context, t transfer) error {
 		return err
 	}
 	dest, intoFolder := s.absolute(t.DestPath), strings.HasSuffix(t.DestPath, "/") || path.Base(t.DestPath) == "."
-	what := fmt.Sprintf("copy %q %v %q %v %q %q %q", t.SourcePaths, t.SourceContents, dest, intoFolder, t.chown, t.chmod, t.exclude)
+	if err := checkName(dest); err != nil {
+		return err
+	}
+	what := fmt.Sprintf("copy into %q %v %q %v %q %q %q", t.SourcePaths, t.SourceContents, dest, intoFolder, t.chown, t.chmod, t.exclude)
 	place := s.place
 	p, err := s.parcel(ctx, origin, what, func(ctx context.Context, to io.Writer) error {
 		var found []entry
@@ -74,19 +91,23 @@ func (s *stage) copy(ctx context.Context, t transfer) error {
 			}
 		}
 		w := s.newWriter(to, t)
-		return at(place, errors.Join(w.all(found, dest, intoFolder || len(found)+len(t.SourceContents) > 1), w.Close()))
+		return at(place, errors.Join(w.all(found, dest, intoFolder), w.Close()))
 	})
 	s.pending = append(s.pending, p)
 	return err
 }
 
 // makeFolder is for a WORKDIR, whose new folders belong to the USER.
-func (s *stage) makeFolder(dir string) {
-	owner := transfer{chown: s.config.User}
+func (s *stage) makeFolder(dir string) error {
+	if err := checkName(dir); err != nil {
+		return err
+	}
+	owner := transfer{chown: ownerFor(s.config.User)}
 	s.pending = append(s.pending, parcel{fmt.Sprintf("folder %q %q", dir, owner.chown), func(_ context.Context, to io.Writer) error {
 		w := s.newWriter(to, owner)
 		return errors.Join(w.folders(dir), w.Close())
 	}})
+	return nil
 }
 
 // A writer writes the archive of one transfer.
@@ -105,6 +126,13 @@ func (s *stage) newWriter(to io.Writer, t transfer) *writer {
 func (w *writer) put(header *tar.Header, content io.Reader) error {
 	if w.chown != "" {
 		link.SetOwner(header, w.chown)
+	}
+	if err := checkName(header.Name); err != nil {
+		return err
+	}
+	// An archive that no one writes shows whether it is the header that is at fault.
+	if err := tar.NewWriter(io.Discard).WriteHeader(header); err != nil {
+		return fault("%q cannot be copied: %v", header.Name, err)
 	}
 	if err := w.WriteHeader(header); err != nil || header.Size == 0 {
 		return err

@@ -7,6 +7,7 @@ package dockerfile
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -21,12 +22,16 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
-	"github.com/moby/buildkit/frontend/dockerfile/shell"
 
 	"proofrig/internal/cache"
 	"proofrig/internal/oci"
 	"proofrig/internal/runtime"
 	"proofrig/internal/textfile"
+)
+
+const (
+	maxBytes        = 1 << 20
+	maxInstructions = 2000
 )
 
 // A Workshop does the work of a build. Its archives are files in the form of
@@ -78,9 +83,10 @@ type build struct {
 	escape rune
 	stages []instructions.Stage
 	// given are the caller's arguments, and global those that stand before any FROM.
-	given, global map[string]string
-	// built has nil for a stage that has been begun and is not finished.
-	built map[int]*stage
+	given, global variables
+	// expanded and exposed count towards maxExpansion and maxPorts.
+	expanded, exposed int
+	built             map[int]*stage
 	// bases are the digests of the images that it has used.
 	bases   []string
 	context *listing
@@ -110,7 +116,7 @@ func (builder Builder) Build(ctx context.Context, request runtime.Build) (_ *run
 	}
 	target := len(b.stages) - 1
 	if b.Target != "" {
-		if target = b.named(b.Target, len(b.stages)); target < 0 {
+		if target = b.named(strings.ToLower(b.Target), len(b.stages)); target < 0 {
 			return nil, fault("the Dockerfile has no stage %q", b.Target)
 		}
 	}
@@ -132,8 +138,14 @@ func sum(parts ...string) string {
 }
 
 func (b *build) parse() error {
+	if len(b.Dockerfile) > maxBytes {
+		return fault("the Dockerfile is larger than %d MiB; move its long parts into files, and COPY those", maxBytes>>20)
+	}
 	var globals []instructions.ArgCommand
 	parsed, err := parser.Parse(bytes.NewReader(textfile.Clean(b.Dockerfile)))
+	if err == nil && len(parsed.AST.Children) > maxInstructions {
+		return fault("the Dockerfile has more than %d instructions; put some into a script", maxInstructions)
+	}
 	if err == nil {
 		b.escape = parsed.EscapeToken
 		b.stages, globals, err = instructions.Parse(parsed.AST, nil)
@@ -150,76 +162,62 @@ func (b *build) parse() error {
 	if len(b.stages) == 0 {
 		return fault("the Dockerfile has no FROM")
 	}
-	b.given, b.global = map[string]string{}, map[string]string{}
-	for _, side := range []string{"BUILD", "TARGET"} {
-		maps.Copy(b.global, map[string]string{side + "PLATFORM": "linux/" + b.Arch, side + "OS": "linux", side + "ARCH": b.Arch, side + "VARIANT": ""})
-	}
-	for _, arg := range b.Args {
-		name, value, _ := strings.Cut(arg, "=")
-		b.given[name] = value
-	}
+	b.given = b.given.with(b.Args...)
+	b.predefine()
 	for _, command := range globals {
-		if err := b.declare(command.Args, b.global, func() []string { return listOf(b.global) }); err != nil {
+		if err := b.declare(command.Args, &b.global); err != nil {
 			return at(command.Location(), err)
 		}
 	}
 	return nil
 }
 
-func listOf(values map[string]string) (list []string) {
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		list = append(list, name+"="+values[name])
+// predefine sets the arguments that need no ARG before a FROM.
+func (b *build) predefine() {
+	values := map[string]string{"TARGETSTAGE": cmp.Or(b.Target, b.stages[len(b.stages)-1].Name, "default")}
+	for _, side := range []string{"BUILD", "TARGET"} {
+		maps.Copy(values, map[string]string{side + "PLATFORM": "linux/" + b.Arch, side + "OS": "linux", side + "OSVERSION": "", side + "ARCH": b.Arch, side + "VARIANT": ""})
 	}
-	return list
-}
-
-func (b *build) expand(word string, variables []string) (string, error) {
-	expanded, _, err := shell.NewLex(b.escape).ProcessWord(word, shell.EnvsFromSlice(variables))
-	if err != nil {
-		return "", fault("%v", err)
-	}
-	return expanded, nil
-}
-
-// declare carries out an ARG.
-func (b *build) declare(args []instructions.KeyValuePairOptional, into map[string]string, variables func() []string) (err error) {
-	for _, arg := range args {
-		value, set := b.given[arg.Key]
-		if !set && arg.Value != nil {
-			if value, err = b.expand(*arg.Value, variables()); err != nil {
-				return err
-			}
-		} else if !set {
-			if value, set = b.global[arg.Key]; !set {
-				continue
-			}
+	for name, value := range values {
+		if given, set := b.given.get(name); set {
+			value = given
 		}
-		into[arg.Key] = value
+		b.global = append(b.global, name+"="+value)
 	}
-	return nil
 }
 
-// named returns the stage of a name among the first so many, or -1.
+// named returns the last stage of a name among the first so many, or -1. The parser
+// has put their names in lower case.
 func (b *build) named(name string, among int) int {
-	return slices.IndexFunc(b.stages[:among], func(s instructions.Stage) bool { return s.Name != "" && strings.EqualFold(s.Name, name) })
+	for i, s := range slices.Backward(b.stages[:among]) {
+		if s.Name != "" && s.Name == name {
+			return i
+		}
+	}
+	return -1
 }
 
 // source returns the stage or the image that --from names.
-func (b *build) source(ctx context.Context, name string) (*stage, error) {
+func (s *stage) source(ctx context.Context, name string) (*stage, error) {
 	index, err := strconv.Atoi(name)
 	if err != nil {
-		if index = b.named(name, len(b.stages)); index < 0 {
-			return b.image(ctx, name)
+		if index = s.named(strings.ToLower(name), len(s.stages)); index < 0 {
+			return s.image(ctx, name)
 		}
 	}
-	if index < 0 || index >= len(b.stages) {
+	switch {
+	case index < 0 || index >= len(s.stages):
 		return nil, fault("there is no stage %s", name)
+	case index == s.index:
+		return nil, fault("the stage %s needs itself", name)
+	case index > s.index:
+		return nil, fault("the stage %s comes later; move it before this one", name)
 	}
-	return b.stage(ctx, index)
+	return s.stage(ctx, index)
 }
 
 func (b *build) image(ctx context.Context, name string) (*stage, error) {
-	s := &stage{build: b, args: map[string]string{}}
+	s := &stage{build: b}
 	switch name {
 	case "":
 		return nil, fault("the name of the image is empty; give its ARG a value")
@@ -238,13 +236,10 @@ func (b *build) image(ctx context.Context, name string) (*stage, error) {
 // stage builds one stage, unless it has been built.
 func (b *build) stage(ctx context.Context, index int) (*stage, error) {
 	written := b.stages[index]
-	if s, begun := b.built[index]; s != nil {
+	if s := b.built[index]; s != nil {
 		return s, nil
-	} else if begun {
-		return nil, fault("the stage on line %d needs itself", written.Location[0].Start.Line)
 	}
-	b.built[index] = nil
-	name, err := b.expand(written.BaseName, listOf(b.global))
+	name, err := b.expand(written.BaseName, b.global)
 	var base *stage
 	if parent := b.named(name, index); err == nil && parent >= 0 {
 		base, err = b.stage(ctx, parent)
@@ -255,10 +250,10 @@ func (b *build) stage(ctx context.Context, index int) (*stage, error) {
 		return nil, at(written.Location, err)
 	}
 	fmt.Fprintln(b.Output, written.SourceCode)
-	if platform, _ := b.expand(written.Platform, listOf(b.global)); platform != "" && !strings.Contains(platform+"/", b.Arch+"/") {
+	if platform, _ := b.expand(written.Platform, b.global); platform != "" && !strings.Contains(platform+"/", b.Arch+"/") {
 		fmt.Fprintf(b.Output, "(built for linux/%s, the engine's own platform, and not for %s)\n", b.Arch, platform)
 	}
-	s := &stage{build: b, layer: base.layer, config: *base.config.DeepCopy(), args: maps.Clone(base.args)}
+	s := &stage{build: b, index: index, layer: base.layer, config: *base.config.DeepCopy(), variables: base.variables}
 	if err := s.carryOut(ctx, written); err != nil {
 		return nil, at(written.Location, err)
 	}

@@ -60,8 +60,8 @@ func (s *stage) run(ctx context.Context, c *instructions.RunCommand) error {
 		return err
 	}
 	step.From = s.layer
-	step.Command = runtime.Command{Argv: argv, Dir: s.absolute("."), Env: merged(step.Outside.Env, s.variables()), Stdout: s.Output, Stderr: s.Output}
-	inputs := []string{fmt.Sprintf("run %q %q %q %q %q %v", argv, s.variables(), step.Command.Dir, step.User, step.Outside.Key, step.Limits)}
+	step.Command = runtime.Command{Argv: argv, Dir: s.absolute("."), Env: variables(step.Outside.Env).with(s.variables...), Stdout: s.Output, Stderr: s.Output}
+	inputs := []string{fmt.Sprintf("run %q %q %q %q %q %v", argv, s.variables, step.Command.Dir, step.User, step.Outside.Key, step.Limits)}
 	for _, l := range lenders {
 		inputs = append(inputs, l.key)
 	}

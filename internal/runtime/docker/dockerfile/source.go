@@ -122,9 +122,9 @@ type origin struct {
 	name  string
 }
 
-func (b *build) origin(ctx context.Context, from string) (o origin, err error) {
-	if o = (origin{build: b, name: from}); from != "" {
-		o.stage, err = b.source(ctx, from)
+func (s *stage) origin(ctx context.Context, from string) (o origin, err error) {
+	if o = (origin{build: s.build, name: from}); from != "" {
+		o.stage, err = s.source(ctx, from)
 	}
 	return o, err
 }

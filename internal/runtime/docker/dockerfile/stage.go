@@ -22,13 +22,18 @@ import (
 
 const defaultPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
+// maxPorts bounds how many a build may expose, with each of a range counted.
+const maxPorts = 1 << 17
+
 // A stage is an image in the making: a layer, and the parcels that are to go on it.
 type stage struct {
 	*build
+	index   int
 	layer   runtime.Layer
 	pending []parcel
 	config  v1.Config
-	args    map[string]string
+	// variables are its arguments and its environment. Of an ARG and an ENV with one name, the later wins, as in BuildKit.
+	variables variables
 	// hasCmd says that its command is its own, and not its base's.
 	hasCmd bool
 	// place is where the present instruction stands.
@@ -43,9 +48,13 @@ type parcel struct {
 
 func (s *stage) carryOut(ctx context.Context, written instructions.Stage) error {
 	triggers := s.config.OnBuild
-	if s.config.OnBuild = nil; !slices.ContainsFunc(s.config.Env, func(v string) bool { return strings.HasPrefix(v, "PATH=") }) {
+	if s.config.OnBuild = nil; variables(s.config.Env).index("PATH") < 0 {
 		s.config.Env = append(s.config.Env, defaultPath)
 	}
+	if len(s.config.Env) > maxVariables || len(triggers) > maxInstructions {
+		return fault("its base has more than %d variables or %d ONBUILD instructions", maxVariables, maxInstructions)
+	}
+	s.variables = s.variables.with(s.config.Env...)
 	for _, trigger := range triggers {
 		parsed, err := parser.Parse(strings.NewReader(trigger))
 		var command instructions.Command
@@ -69,46 +78,10 @@ func (s *stage) carryOut(ctx context.Context, written instructions.Stage) error 
 	return s.flush(ctx)
 }
 
-// variables lists the arguments and then the environment, which overrides them.
-func (s *stage) variables() []string { return merged(listOf(s.args), s.config.Env) }
-
-func merged(lists ...[]string) (all []string) {
-	for _, variable := range slices.Concat(lists...) {
-		name, _, _ := strings.Cut(variable, "=")
-		if i := slices.IndexFunc(all, func(v string) bool { return strings.HasPrefix(v, name+"=") }); i >= 0 {
-			all[i] = variable
-		} else {
-			all = append(all, variable)
-		}
-	}
-	return all
-}
-
-// fillIn replaces the variables in a command's words.
-func (s *stage) fillIn(command instructions.Command) error {
-	variables := s.variables()
-	if words, ok := command.(instructions.SupportsSingleWordExpansion); ok {
-		if err := words.Expand(func(word string) (string, error) { return s.expand(word, variables) }); err != nil {
-			return fault("%v", err)
-		}
-	}
-	if texts, ok := command.(instructions.SupportsSingleWordExpansionRaw); ok {
-		lexer := shell.NewLex('\\')
-		lexer.SkipProcessQuotes = true
-		if err := texts.ExpandRaw(func(text string) (string, error) {
-			text, _, err := lexer.ProcessWord(text, shell.EnvsFromSlice(variables))
-			return text, err
-		}); err != nil {
-			return fault("%v", err)
-		}
-	}
-	return nil
-}
-
 func (s *stage) obey(ctx context.Context, command instructions.Command) error {
 	fmt.Fprintln(s.Output, command)
 	if arg, ok := command.(*instructions.ArgCommand); ok {
-		return s.declare(arg.Args, s.args, s.variables)
+		return s.declare(arg.Args, &s.variables)
 	}
 	if err := s.fillIn(command); err != nil {
 		return err
@@ -119,11 +92,28 @@ func (s *stage) obey(ctx context.Context, command instructions.Command) error {
 	case *instructions.CopyCommand:
 		return s.copy(ctx, transfer{SourcesAndDest: c.SourcesAndDest, from: c.From, chown: c.Chown, chmod: c.Chmod, exclude: c.ExcludePatterns})
 	case *instructions.AddCommand:
+		if c.Checksum != "" {
+			return fault("--checksum is only for a URL, which cannot be added; fetch and check it with RUN")
+		}
 		unpack := c.Unpack == nil || *c.Unpack
 		return s.copy(ctx, transfer{SourcesAndDest: c.SourcesAndDest, chown: c.Chown, chmod: c.Chmod, exclude: c.ExcludePatterns, unpack: unpack})
 	case *instructions.WorkdirCommand:
 		s.config.WorkingDir = s.absolute(c.Path)
-		s.makeFolder(s.config.WorkingDir)
+		return s.makeFolder(s.config.WorkingDir)
+	case *instructions.EnvCommand:
+		for _, pair := range c.Env {
+			if err := assign(&s.variables, pair.Key, pair.Value); err != nil {
+				return err
+			}
+			s.config.Env = variables(s.config.Env).with(pair.String())
+		}
+	case *instructions.VolumeCommand:
+		for _, volume := range c.Volumes {
+			if volume == "" {
+				return fault("the path of the volume is empty; give its variable a value")
+			}
+			s.config.Volumes = including(s.config.Volumes, volume)
+		}
 	case *instructions.ExposeCommand:
 		return s.expose(c.Ports)
 	default:
@@ -136,10 +126,6 @@ func (s *stage) obey(ctx context.Context, command instructions.Command) error {
 // maintainer and the stop signal mean nothing to a sandbox.
 func (s *stage) set(command instructions.Command) {
 	switch c := command.(type) {
-	case *instructions.EnvCommand:
-		for _, pair := range c.Env {
-			s.config.Env = merged(s.config.Env, []string{pair.String()})
-		}
 	case *instructions.UserCommand:
 		s.config.User = c.User
 	case *instructions.ShellCommand:
@@ -152,10 +138,6 @@ func (s *stage) set(command instructions.Command) {
 		}
 	case *instructions.HealthCheckCommand:
 		s.config.Healthcheck = &v1.HealthConfig{Test: c.Health.Test}
-	case *instructions.VolumeCommand:
-		for _, volume := range c.Volumes {
-			s.config.Volumes = including(s.config.Volumes, volume)
-		}
 	case *instructions.OnbuildCommand:
 		s.config.OnBuild = append(s.config.OnBuild, c.Expression)
 	}
@@ -188,9 +170,9 @@ func (s *stage) absolute(name string) string {
 }
 
 func (s *stage) expose(written []string) error {
-	words, err := shell.NewLex(s.escape).ProcessWords(strings.Join(written, " "), shell.EnvsFromSlice(s.variables()))
+	words, err := lex(s.build, strings.Join(written, " "), s.variables, shell.NewLex(s.escape).ProcessWords)
 	if err != nil {
-		return fault("%v", err)
+		return err
 	}
 	for _, word := range words {
 		ports, protocol, _ := strings.Cut(word[strings.LastIndex(word, ":")+1:], "/")
@@ -199,6 +181,9 @@ func (s *stage) expose(written []string) error {
 		to, badLast := strconv.ParseUint(cmp.Or(last, first), 10, 16)
 		if badFirst != nil || badLast != nil || to < from {
 			return fault("%q is not a port", word)
+		}
+		if s.exposed += int(to-from) + 1; s.exposed > maxPorts {
+			return fault("more than %d ports are exposed; name each range once", maxPorts)
 		}
 		for port := from; port <= to; port++ {
 			s.config.ExposedPorts = including(s.config.ExposedPorts, fmt.Sprint(port, "/", strings.ToLower(cmp.Or(protocol, "tcp"))))

@@ -7,6 +7,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"io"
+	"math"
 	"path"
 	"slices"
 
@@ -14,6 +15,27 @@ import (
 
 	"proofrig/internal/runtime/docker/link"
 )
+
+// maxWindow bounds the memory that zstd takes. Its own tool has the same bound.
+const maxWindow = 128 << 20
+
+// An unpacking reads so much of an archive, and keeps its errors apart from those of the disk.
+type unpacking struct {
+	io.Reader
+	left  int64
+	broke error
+}
+
+func (u *unpacking) Read(data []byte) (int, error) {
+	n, err := u.Reader.Read(data)
+	if u.left -= int64(n); u.left < 0 {
+		n, err = 0, errors.New("it expands past limits.disk")
+	}
+	if !errors.Is(err, io.EOF) {
+		u.broke = err
+	}
+	return n, err
+}
 
 // unpackArchive is what ADD does with a file that is a tar archive, which it knows
 // by its content.
@@ -30,20 +52,30 @@ func (w *writer) unpackArchive(file *io.SectionReader, dest string) (unpacked bo
 	case bytes.HasPrefix(magic, []byte("BZh")):
 		plain = bzip2.NewReader(plain)
 	case bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")):
-		plain, err = zstd.NewReader(plain, zstd.WithDecoderConcurrency(1))
+		plain, err = zstd.NewReader(plain, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 	case bytes.HasPrefix(magic, []byte("\xfd7zXZ")):
 		return false, fault("ADD cannot unpack xz here; COPY the file, and unpack it with RUN")
 	}
 	if err != nil {
 		return false, nil //nolint:nilerr // it only began like one
 	}
-	entries := tar.NewReader(plain)
-	header, err := entries.Next()
-	if err != nil {
-		return false, nil //nolint:nilerr // as above
+	source := &unpacking{Reader: plain, left: math.MaxInt64}
+	if w.limited { // headers too can be made to expand without end
+		source.left = 2*w.room + 1<<20
 	}
-	for err = w.folders(dest); err == nil; {
-		if err := w.unpackEntry(header, entries, dest); err != nil {
+	entries := tar.NewReader(source)
+	header, err := entries.Next()
+	if err != nil && source.left >= 0 && !errors.Is(err, zstd.ErrWindowSizeExceeded) {
+		return false, nil
+	}
+	if err == nil {
+		err = w.folders(dest)
+	}
+	for err == nil {
+		content := &unpacking{Reader: entries, left: math.MaxInt64}
+		if err = w.unpackEntry(header, content, dest); content.broke != nil {
+			break
+		} else if err != nil {
 			return true, err
 		}
 		header, err = entries.Next()
@@ -58,6 +90,9 @@ func (w *writer) unpackEntry(from *tar.Header, content io.Reader, dest string) e
 	const block = 4096 // the least that anything counts for
 	if w.room -= max(from.Size, block); w.limited && w.room < 0 {
 		return fault("the archive expands past limits.disk")
+	}
+	if from.Typeflag == tar.TypeGNUSparse || from.Typeflag == tar.TypeCont {
+		from.Typeflag = tar.TypeReg
 	}
 	if !slices.Contains([]byte{tar.TypeReg, tar.TypeDir, tar.TypeSymlink, tar.TypeLink}, from.Typeflag) {
 		return nil
