@@ -9,6 +9,7 @@ import (
 
 	"github.com/containerd/errdefs"
 	api "github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/system"
 	"github.com/moby/moby/client"
 
 	"proofrig/internal/runtime/docker/link"
@@ -148,7 +149,24 @@ func (r *Runtime) commit(ctx context.Context, from, key string, pieces []piece, 
 	return nil
 }
 
+// plainOverlay reports whether the engine's storage is an overlay that renames no folder of
+// an image, and so has just what a container has changed.
+func plainOverlay(info system.Info) bool {
+	return slices.Contains(info.DriverStatus, [2]string{"Native Overlay Diff", "true"})
+}
+
+// commitsByGlance reports whether the engine finds what a container has changed by
+// comparing sizes and times. containerd also reads a file that it is unsure of.
+func commitsByGlance(info system.Info) bool {
+	return !plainOverlay(info) && !slices.Contains(info.DriverStatus, [2]string{"driver-type", "io.containerd.snapshotter.v1"})
+}
+
 func (c *container) addPieces(pieces []piece, done int) error {
+	if commitsByGlance(c.rt.info) {
+		if _, err := c.call(link.Request{Op: link.OpSurvey}); err != nil {
+			return err
+		}
+	}
 	placed := map[string]bool{"/": true}
 	for i, p := range pieces {
 		if !placed[p.target] {

@@ -126,7 +126,7 @@ func (d *disk) contents() ([]string, error) {
 	request := link.Request{Op: link.OpDiff, Path: d.target, Whole: d.target != "/" && len(d.lower) == 0}
 	switch {
 	case d.holder != nil:
-		source = d.holder.container
+		source, request.Rooted = d.holder.container, plainOverlay(d.rt.info) && sharesKernel(d.rt.oci)
 	case d.filled:
 		helper, err := d.helper(context.Background())
 		if err != nil {

@@ -79,7 +79,7 @@ func Open(ctx context.Context, options Options) (*Runtime, error) {
 		return nil, errors.Join(err, r.engine.Close())
 	}
 	r.sweep(ctx)
-	if err := r.probe(ctx); err != nil {
+	if err := r.tryLimits(ctx); err != nil {
 		_ = r.Close() // what it could not remove, the next run will
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
@@ -157,7 +157,7 @@ func (r *Runtime) probe(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, box.Close()) }()
-	r.facts = box.facts
+	r.learn(box.facts)
 	inspected, err := r.engine.ContainerInspect(ctx, box.id, client.ContainerInspectOptions{})
 	if err != nil {
 		return err
@@ -186,47 +186,6 @@ func (r *Runtime) product() string {
 		return "Podman"
 	}
 	return "Docker"
-}
-
-// Isolation says what this engine enforces.
-func (r *Runtime) Isolation() runtime.Isolation {
-	isolation := runtime.Isolation{
-		Runtime: "docker", Engine: r.product() + " " + r.version.Version, OCIRuntime: r.oci, Kernel: r.facts.Kernel,
-		Namespaces: []string{"mount", "pid", "ipc", "uts", "network"}, Seccomp: r.facts.Seccomp,
-		HostUser: "the container's ids", Storage: "images for " + r.version.Arch,
-		Limits: map[runtime.Resource]runtime.Means{
-			runtime.Space: {How: "a watchdog, which can miss a brief peak"}, runtime.Output: {How: "a count of every byte"},
-		},
-	}
-	if r.facts.OwnUsers {
-		isolation.Namespaces = slices.Insert(isolation.Namespaces, 0, "user")
-	}
-	if !r.facts.Seccomp {
-		isolation.Weak = append(isolation.Weak, "proofrig's seccomp filter could not be applied")
-	}
-	const fix = "give the engine its cgroup controllers; for a rootless one, that takes cgroup v2 and delegation"
-	watchdog, engine := runtime.Means{How: "a watchdog, which can miss a brief peak", Fix: fix}, runtime.Means{How: "the engine's cgroup"}
-	switch {
-	case r.info.MemoryLimit && r.facts.CountsMemory:
-		isolation.Limits[runtime.Memory] = engine
-	case r.info.MemoryLimit:
-		isolation.Limits[runtime.Memory] = runtime.Means{How: fmt.Sprintf("the engine's cgroup, with %d MiB more for %s", kernelRoom>>20, r.oci)}
-	case r.facts.CountsMemory:
-		isolation.Limits[runtime.Memory] = watchdog
-	default:
-		isolation.Weak = append(isolation.Weak, "the engine cannot limit memory")
-	}
-	if isolation.Limits[runtime.Pids] = watchdog; !sharesKernel(r.oci) {
-		isolation.Limits[runtime.Pids] = runtime.Means{How: watchdog.How}
-	} else if r.info.PidsLimit {
-		isolation.Limits[runtime.Pids] = engine
-	}
-	if r.info.CPUCfsQuota {
-		isolation.Limits[runtime.CPUs] = engine
-	} else {
-		isolation.Weak = append(isolation.Weak, "the engine cannot limit the use of CPUs")
-	}
-	return isolation
 }
 
 // note keeps what went wrong where no caller is waiting, for Close.

@@ -52,6 +52,9 @@ func (r *Runtime) sandboxSettings(image string, spec runtime.Spec, volumes []mou
 		host.CapAdd = append(host.CapAdd, "SYS_PTRACE")
 	}
 	host.Sysctls = map[string]string{"net.ipv4.ip_unprivileged_port_start": "0"}
+	if r.info.CgroupVersion == "2" { // or an engine that is set otherwise would show the first process the host's group
+		host.CgroupnsMode = api.CgroupnsModePrivate
+	}
 	if spec.Nested { // which the engine's filter forbids; the first process loads ours
 		host.SecurityOpt = append(host.SecurityOpt, "seccomp=unconfined")
 	}

@@ -48,6 +48,7 @@ func (s *server) begin(rules link.Rules) (b *box, err error) {
 	b.facts = link.Facts{
 		Kernel: unix.ByteSliceToString(name.Release[:]), Seccomp: b.parent.filtered,
 		OwnUsers: len(users) > 0 && !strings.Contains(string(users), "4294967295"), CountsMemory: strings.Contains(string(status), "RssAnon"),
+		Bounded: bounded(),
 	}
 	return b, nil
 }

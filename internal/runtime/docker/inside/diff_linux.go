@@ -20,77 +20,6 @@ import (
 	"proofrig/internal/runtime/docker/link"
 )
 
-// A stamp is what of a file survives an engine's commit. A file that has its
-// stamp, and has not been touched since the container was born, is the image's.
-// The time alone would miss the files in a folder that was moved.
-type stamp struct {
-	Mode, UID, GID uint32
-	Size, Seconds  int64
-}
-
-func stampOf(stat *unix.Stat_t) stamp {
-	s := stamp{Mode: stat.Mode, UID: stat.Uid, GID: stat.Gid}
-	if kind := stat.Mode & unix.S_IFMT; kind != unix.S_IFDIR {
-		if s.Size = stat.Size; kind == unix.S_IFREG {
-			s.Seconds = stat.Mtim.Sec
-		}
-	}
-	return s
-}
-
-// An index has the stamp of each name in each folder.
-type index map[string]map[string]stamp
-
-// children visits what a folder holds, in order. Anything may vanish meanwhile.
-func children(dir string, others fence, visit func(path string, stat *unix.Stat_t) error) error {
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		if slices.Contains(others, path) {
-			continue
-		}
-		var stat unix.Stat_t
-		if err := unix.Lstat(path, &stat); errors.Is(err, unix.ENOENT) {
-			continue
-		} else if err != nil {
-			return &fs.PathError{Op: "lstat", Path: path, Err: err}
-		}
-		if err := visit(path, &stat); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (x index) add(dir string) error {
-	x[dir] = map[string]stamp{}
-	return children(dir, enginePaths(), func(path string, stat *unix.Stat_t) error {
-		if x[dir][filepath.Base(path)] = stampOf(stat); stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-			return nil
-		}
-		return x.add(path)
-	})
-}
-
-func (t *tree) seal() error {
-	// A link in an archive can lead anywhere in the container, and so to this program.
-	if now, err := os.Lstat(link.Program); err != nil || !os.SameFile(now, t.program) || now.Mode() != t.program.Mode() {
-		return errors.New("the files replace " + link.Program + ", which is proofrig's own")
-	}
-	x := index{}
-	if err := errors.Join(x.add("/"), os.RemoveAll(link.Index)); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(link.Index, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o400)
-	if err != nil {
-		return err
-	}
-	return errors.Join(gob.NewEncoder(file).Encode(x), file.Close())
-}
-
 // An archiver writes files under names that are relative to root.
 type archiver struct {
 	*tar.Writer
@@ -98,6 +27,7 @@ type archiver struct {
 	others fence
 	before index
 	born   int64
+	rooted bool
 	// linked has the first name of each file that has several. If nil, each is written in full.
 	linked map[[2]uint64]string
 	buffer []byte
@@ -114,7 +44,7 @@ func archive(to io.Writer, a archiver, work func(*archiver) error) error {
 }
 
 func (t *tree) diff(r link.Request, to io.Writer) error {
-	a := archiver{born: t.born, linked: map[[2]uint64]string{}}
+	a := archiver{born: t.born, rooted: r.Rooted, linked: map[[2]uint64]string{}}
 	a.root, a.others = t.find(r.Path)
 	if !r.Whole {
 		if err := gob.NewDecoder(io.NewSectionReader(t.index, 0, math.MaxInt64)).Decode(&a.before); err != nil {
@@ -127,7 +57,7 @@ func (t *tree) diff(r link.Request, to io.Writer) error {
 			return fmt.Errorf("%s is no longer a folder", a.root)
 		}
 		if a.root == "/" { // which is the engine's
-			return a.changes(a.root)
+			return a.changes(a.root, unmoved)
 		}
 		return a.add(a.root, &stat)
 	})
@@ -143,17 +73,21 @@ func (t *tree) pack(r link.Request, to io.Writer) error {
 	})
 }
 
-// changes writes how a folder differs from the image's.
-func (a *archiver) changes(dir string) error {
+// unmoved is deeper than any path.
+const unmoved = 1 << 20
+
+// changes writes how a folder differs from the image's. What is in it lies so deep
+// below the nearest folder that has been touched, and so may have been moved.
+func (a *archiver) changes(dir string, depth int) error {
 	gone := maps.Clone(a.before[dir])
 	err := children(dir, a.others, func(path string, stat *unix.Stat_t) error {
 		was, known := gone[filepath.Base(path)]
 		delete(gone, filepath.Base(path))
 		switch {
-		case !known || was != stampOf(stat) || stat.Ctim.Nano() >= a.born:
+		case !known || was.Stamp != stampOf(stat) || stat.Ctim.Nano() >= a.born || was.Shared >= depth && !a.rooted:
 			return a.add(path, stat)
 		case stat.Mode&unix.S_IFMT == unix.S_IFDIR:
-			return a.changes(path)
+			return a.changes(path, depth+1)
 		}
 		return nil
 	})
@@ -181,7 +115,7 @@ func (a *archiver) add(path string, stat *unix.Stat_t) (err error) {
 		if err := a.WriteHeader(header); err != nil {
 			return err
 		}
-		return a.changes(path)
+		return a.changes(path, 1)
 	case unix.S_IFLNK:
 		header.Typeflag = tar.TypeSymlink
 		if header.Linkname, err = os.Readlink(path); err != nil {

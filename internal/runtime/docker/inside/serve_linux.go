@@ -144,6 +144,8 @@ func (s *server) furnish(r link.Request, reply *link.Reply, conn *link.Conn) (re
 	case link.OpApply:
 		err = s.tree.apply(r, conn)
 		_, _ = io.Copy(io.Discard, conn) // the supervisor reads no reply until it has written all
+	case link.OpSurvey:
+		err = s.tree.survey("/")
 	case link.OpSeal:
 		err = s.tree.seal()
 	case link.OpDiff:

@@ -27,6 +27,8 @@ type tree struct {
 	born int64
 	// program is this process's own file.
 	program fs.FileInfo
+	// surveyed is nil unless OpSurvey came.
+	surveyed map[string]glance
 
 	mu     sync.Mutex
 	places map[string]place

@@ -1,6 +1,7 @@
 package inside
 
 import (
+	"fmt"
 	"os"
 	goruntime "runtime"
 	"strconv"
@@ -15,6 +16,9 @@ import (
 	"proofrig/internal/runtime/docker/link"
 	"proofrig/internal/runtime/native"
 )
+
+// cgroup is where the container sees its own control group.
+const cgroup = "/sys/fs/cgroup/"
 
 // A warden holds the processes to their limits. The engine's control group is the
 // hard bound, and has room for this process too. So the warden both measures, and
@@ -114,11 +118,30 @@ func throttled() time.Duration {
 	return time.Duration(counted("throttled_usec", "cpu.stat"))*time.Microsecond + time.Duration(counted("throttled_time", "cpu/cpu.stat"))
 }
 
+// bounded lists what the container's control group has a limit on.
+func bounded() (resources []runtime.Resource) {
+	const none = 1 << 62 // cgroup v1 gives a larger number for no limit on memory
+	for resource, files := range map[runtime.Resource][]string{
+		runtime.Memory: {"memory.max", "memory/memory.limit_in_bytes"},
+		runtime.Pids:   {"pids.max", "pids/pids.max"},
+		runtime.CPUs:   {"cpu.max", "cpu/cpu.cfs_quota_us"},
+	} {
+		for _, file := range files {
+			var limit int64
+			data, _ := os.ReadFile(cgroup + file)
+			if _, _ = fmt.Sscan(string(data), &limit); limit > 0 && limit < none {
+				resources = append(resources, resource)
+			}
+		}
+	}
+	return resources
+}
+
 // counted reads the number after a key, or with none the only number, from the
 // first of some files of the container's control group that has one.
 func counted(key string, files ...string) int64 {
 	for _, file := range files {
-		data, _ := os.ReadFile("/sys/fs/cgroup/" + file)
+		data, _ := os.ReadFile(cgroup + file)
 		for line := range strings.Lines(string(data)) {
 			if fields := strings.Fields(line); len(fields) == 1 && key == "" || len(fields) == 2 && fields[0] == key {
 				n, _ := strconv.ParseInt(fields[len(fields)-1], 10, 64)

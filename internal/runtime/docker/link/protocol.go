@@ -29,14 +29,15 @@ type Op string
 
 // The requests that furnish a container, and read its files back.
 const (
-	OpHello Op = "hello" // Claims are the folders that already hold other disks
-	OpPlace Op = "place" // makes Path the place of a disk
-	OpApply Op = "apply" // is followed by an archive for Path, and only then has its reply
-	OpSeal  Op = "seal"  // writes Index, for the container to become an image
-	OpDiff  Op = "diff"  // the reply is followed by an archive of what Path has that Index does not
-	OpPack  Op = "pack"  // the reply is followed by an archive of the file or folder that Path leads to, as "."
-	OpUser  Op = "user"  // replies with the Account
-	OpBegin Op = "begin" // applies Rules, after which processes can start
+	OpHello  Op = "hello"  // Claims are the folders that already hold other disks
+	OpPlace  Op = "place"  // makes Path the place of a disk
+	OpApply  Op = "apply"  // is followed by an archive for Path, and only then has its reply
+	OpSurvey Op = "survey" // has OpSeal give a new time to each file that is then replaced by one of its size and time
+	OpSeal   Op = "seal"   // writes Index, for the container to become an image
+	OpDiff   Op = "diff"   // the reply is followed by an archive of what Path has that Index does not
+	OpPack   Op = "pack"   // the reply is followed by an archive of the file or folder that Path leads to, as "."
+	OpUser   Op = "user"   // replies with the Account
+	OpBegin  Op = "begin"  // applies Rules, after which processes can start
 )
 
 // The requests of a sandbox.
@@ -74,6 +75,8 @@ type Request struct {
 	Through bool `json:",omitempty"`
 	// Whole leaves Index out of account.
 	Whole bool `json:",omitempty"`
+	// Rooted says that the image's folders cannot have been moved.
+	Rooted bool `json:",omitempty"`
 
 	User  string `json:",omitempty"`
 	Rules *Rules `json:",omitempty"`
@@ -123,6 +126,8 @@ type Facts struct {
 	OwnUsers bool
 	// CountsMemory says that /proc tells the memory of a process from its files'.
 	CountsMemory bool
+	// Bounded is what its control group has a limit on.
+	Bounded []runtime.Resource
 }
 
 // A Datagram is a packet from or to a peer.
