@@ -35,7 +35,7 @@ func (l Layer) read(use func(io.Reader) error) error {
 			return err
 		}
 		return use(content)
-	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
+	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}), isSkippable(magic):
 		content, err := zstd.NewReader(stream, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
 		if err != nil {
 			return err
@@ -44,6 +44,11 @@ func (l Layer) read(use func(io.Reader) error) error {
 		return use(content)
 	}
 	return use(stream)
+}
+
+// isSkippable reports whether four bytes begin one of the frames in which zstd carries other data.
+func isSkippable(magic []byte) bool {
+	return len(magic) == 4 && magic[0]&0xf0 == 0x50 && string(magic[1:]) == "\x2a\x4d\x18"
 }
 
 // A meter counts what is read against a limit.

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -118,7 +117,7 @@ func (s *Store) pullFrom(ctx context.Context, settings *Settings, at source, wan
 	digest := top.Digest.String()
 	defer s.Turn(digest)()
 	image, _, err := cache.Fill(s.Cache, s.key(digest, arch), func(dir string) (*Image, error) {
-		manifest, err := c.choose(ctx, top, arch)
+		manifest, err := choose(ctx, top.Manifest, arch, c.manifest)
 		if err != nil {
 			return nil, err
 		}
@@ -136,37 +135,19 @@ func (s *Store) pullFrom(ctx context.Context, settings *Settings, at source, wan
 
 func digestOf(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
 
-// choose finds the manifest for an architecture in what may be a list of them.
-func (c session) choose(ctx context.Context, top *remote.Descriptor, arch string) (*v1.Manifest, error) {
-	if top.MediaType.IsIndex() {
-		index, err := v1.ParseIndexManifest(bytes.NewReader(top.Manifest))
-		if err != nil {
-			return nil, refuse("its list of platforms cannot be read: %v", err)
-		}
-		var offered []string
-		chosen := slices.IndexFunc(index.Manifests, func(entry v1.Descriptor) bool {
-			platform := entry.Platform
-			if platform != nil && platform.OS != "unknown" {
-				offered = append(offered, platform.String())
-			}
-			// Later variants use instructions that a machine may lack.
-			return platform != nil && platform.OS == "linux" && platform.Architecture == arch && slices.Contains([]string{"", "v1", "v7", "v8"}, platform.Variant)
-		})
-		if chosen < 0 {
-			return nil, refuse("it is not made for linux/%s, only for %q", arch, offered)
-		}
-		if top, err = c.Get(ctx, c.repository.Digest(index.Manifests[chosen].Digest.String())); err != nil {
-			return nil, err
-		}
+// manifest returns the manifest with a digest.
+func (c session) manifest(ctx context.Context, digest v1.Hash) ([]byte, error) {
+	found, err := c.Get(ctx, c.repository.Digest(digest.String()))
+	if err != nil {
+		return nil, err
 	}
-	manifest, err := v1.ParseManifest(bytes.NewReader(top.Manifest))
-	if err != nil || !top.MediaType.IsImage() || !manifest.Config.MediaType.IsConfig() || digestOf(top.Manifest) != top.Digest.String() {
-		return nil, refuse("it is not a container image")
+	if digestOf(found.Manifest) != digest.String() {
+		return nil, refuse("one of its manifests does not match its digest")
 	}
-	return manifest, nil
+	return found.Manifest, nil
 }
 
-func (c session) download(ctx context.Context, image *Image, manifest *v1.Manifest, arch, dir string) error {
+func (c session) download(ctx context.Context, image *Image, manifest *manifest, arch, dir string) error {
 	if manifest.Config.Size > maxConfigBytes || len(manifest.Layers) > maxLayers {
 		return refuse("it has more than %d layers, or more than %d MiB of settings", maxLayers, maxConfigBytes>>20)
 	}
@@ -176,7 +157,7 @@ func (c session) download(ctx context.Context, image *Image, manifest *v1.Manife
 			return tooLarge(image.limit)
 		}
 	}
-	file, err := c.blob(ctx, manifest.Config, dir)
+	file, err := c.blob(ctx, *manifest.Config, dir)
 	if err != nil {
 		return err
 	}
@@ -184,9 +165,12 @@ func (c session) download(ctx context.Context, image *Image, manifest *v1.Manife
 	if err != nil {
 		return err
 	}
+	if tooIntricate(settings) {
+		return refuse("its settings have more than %d parts", maxObjects)
+	}
 	config, err := v1.ParseConfigFile(bytes.NewReader(settings))
 	switch {
-	case err != nil || len(config.RootFS.DiffIDs) != len(manifest.Layers):
+	case err != nil || config.RootFS.Type != "layers" || len(config.RootFS.DiffIDs) != len(manifest.Layers):
 		return refuse("its settings cannot be read, or do not list its layers")
 	case config.OS != "linux" || config.Architecture != arch:
 		return refuse("it is not made for linux/%s, only for %q", arch, config.OS+"/"+config.Architecture)

@@ -27,7 +27,10 @@ const (
 	LimitVariable   = "PROOFRIG_IMAGE_LIMIT"
 )
 
-const defaultLimit = 16 << 30
+const (
+	defaultLimit   = 16 << 30
+	maxDaemonBytes = 1 << 20
+)
 
 // Settings say where images come from.
 type Settings struct {
@@ -70,9 +73,12 @@ func readSettings(getenv func(string) string, dirs []string) (*Settings, error) 
 		if !named {
 			host, address = name.DefaultRegistry, entry
 		}
-		registry, hostErr := name.NewRegistry(host)
+		registry, badHost := name.NewRegistry(host)
 		mirror, err := parseMirror(address)
-		if err = errors.Join(hostErr, err); err != nil {
+		if badHost != nil { // which quotes it, and it may be the start of a URL with a password
+			err = errors.New("what comes before = is not a registry's host")
+		}
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w; write URL for Docker Hub's mirror, or REGISTRY=URL", MirrorsVariable, err)
 		}
 		s.instead[registry.Name()] = append(s.instead[registry.Name()], mirror)
@@ -88,6 +94,9 @@ func readSettings(getenv func(string) string, dirs []string) (*Settings, error) 
 }
 
 func (s *Settings) readDaemon(file string) error {
+	if info, err := os.Stat(file); err == nil && info.Size() > maxDaemonBytes {
+		return fmt.Errorf("it is larger than %d MiB", maxDaemonBytes>>20)
+	}
 	data, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		return nil

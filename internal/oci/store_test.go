@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -14,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	goruntime "runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -217,11 +219,33 @@ func TestSourcesComeInOrder(t *testing.T) {
 	}
 }
 
+// Settings are refused without quoting a password, or have only web addresses that hold none.
+func FuzzSettings(f *testing.F) {
+	f.Add(`{"registry-mirrors": ["a.example/hub"], "insecure-registries": ["192.0.2.0/24"]}`, "r.example=http://b.example, c.example")
+	f.Add("", "https://me:made-up@a.example")
+	f.Add("", "https://me:made-up=@a.example")
+	f.Fuzz(func(t *testing.T, daemon, mirrors string) {
+		settings, err := settingsOf(t, daemon, map[string]string{MirrorsVariable: mirrors})
+		if err != nil {
+			if strings.Contains(err.Error(), "me:made-up") {
+				t.Error(err)
+			}
+			return
+		}
+		for _, mirror := range slices.Concat(append(slices.Collect(maps.Values(settings.instead)), settings.before)...) {
+			if mirror.Host == "" || mirror.User != nil || mirror.Scheme != "http" && mirror.Scheme != "https" {
+				t.Errorf("%s is a mirror", mirror)
+			}
+		}
+	})
+}
+
 func TestBadSettingsAreRefused(t *testing.T) {
 	for _, c := range []struct{ daemon, name, value, want string }{
 		{"{", "", "", "daemon.json: unexpected end"},
 		{"", MirrorsVariable, "ftp://a.example", "not an http or https URL"},
 		{"", MirrorsVariable, "https://me:made-up@a.example", "belong in docker login a.example"},
+		{strings.Repeat(" ", maxDaemonBytes+1), "", "", "larger than 1 MiB"},
 		{"", LimitVariable, "lots", "is not a size"},
 	} {
 		_, err := settingsOf(t, c.daemon, map[string]string{c.name: c.value})

@@ -40,6 +40,8 @@ type node struct {
 	children map[string]*node
 	// touched is the last layer that has an entry for it, or for anything under it.
 	touched int
+	// cleared is the last layer in which all that older ones have under it was deleted.
+	cleared int
 }
 
 type inode struct {
@@ -69,7 +71,8 @@ func split(name string) (parts []string, ok bool) {
 }
 
 func (t *tree) apply(at place, header *tar.Header) error {
-	parts, inside := split(header.Name)
+	// A copy, as the name may be a small part of a long header that it would keep in memory.
+	parts, inside := split(strings.Clone(header.Name))
 	t.entries, t.names = t.entries+1, t.names+len(header.Name)+len(header.Linkname)
 	switch {
 	case t.entries > maxEntries, t.names > maxNameBytes:
@@ -78,6 +81,8 @@ func (t *tree) apply(at place, header *tar.Header) error {
 		return refuse("a name is longer than %d bytes", maxPath)
 	case !inside:
 		return refuse("the path %q leaves the root", header.Name)
+	case slices.ContainsFunc(parts[:max(len(parts)-1, 0)], func(part string) bool { return strings.HasPrefix(part, whiteout) }):
+		return refuse("the path %q goes through a whiteout", header.Name)
 	case header.Size > t.limit-t.bytes: // a sparse file takes next to nothing in its layer
 		return tooLarge(t.limit)
 	case header.Typeflag == tar.TypeXGlobalHeader:
@@ -96,6 +101,7 @@ func (t *tree) apply(at place, header *tar.Header) error {
 	for _, folder := range folders {
 		folder.touched = at.layer
 	}
+	t.names += max(len(strings.Join(name, "/"))-len(header.Name), 0) // a link can make a long name short
 	parent := folders[len(folders)-1]
 	if hidden, ok := strings.CutPrefix(base, whiteout); ok {
 		if base == opaque {
@@ -136,7 +142,7 @@ func (t *tree) inodeOf(at place, header *tar.Header, folder []string) (*inode, e
 	case tar.TypeReg, tar.TypeGNUSparse, tar.TypeCont:
 		added.kind, added.size = tar.TypeReg, header.Size
 	case tar.TypeSymlink:
-		added.target = header.Linkname
+		added.target = strings.Clone(header.Linkname)
 		from := folder
 		if path.IsAbs(added.target) {
 			from = nil
@@ -213,6 +219,10 @@ func (n *node) hide(name string, layer int) {
 }
 
 func (n *node) hideAll(layer int) {
+	if n.cleared == layer { // or a layer could have this done a million times, to a million names
+		return
+	}
+	n.cleared = layer
 	for name := range n.children {
 		n.hide(name, layer)
 	}

@@ -11,20 +11,24 @@ import (
 	"pgregory.net/rapid"
 )
 
+func headerOf(word string) *tar.Header {
+	header := &tar.Header{Typeflag: tar.TypeReg, Name: word, Mode: 0o644}
+	if name, target, ok := strings.Cut(word, "->"); ok {
+		header.Typeflag, header.Name, header.Linkname = tar.TypeSymlink, name, target
+	} else if name, target, ok := strings.Cut(word, "=>"); ok {
+		header.Typeflag, header.Name, header.Linkname = tar.TypeLink, name, target
+	} else if strings.HasSuffix(word, "/") {
+		header.Typeflag = tar.TypeDir
+	}
+	return header
+}
+
 // applied reads layers that are written as "dir/ file link->target hard=>target".
 func applied(layers ...string) (*tree, error) {
 	files := newTree(1 << 20)
 	for n, layer := range layers {
 		for entry, word := range strings.Fields(layer) {
-			header := &tar.Header{Typeflag: tar.TypeReg, Name: word, Mode: 0o644}
-			if name, target, ok := strings.Cut(word, "->"); ok {
-				header.Typeflag, header.Name, header.Linkname = tar.TypeSymlink, name, target
-			} else if name, target, ok := strings.Cut(word, "=>"); ok {
-				header.Typeflag, header.Name, header.Linkname = tar.TypeLink, name, target
-			} else if strings.HasSuffix(word, "/") {
-				header.Typeflag = tar.TypeDir
-			}
-			if err := files.apply(place{n, entry}, header); err != nil {
+			if err := files.apply(place{n, entry}, headerOf(word)); err != nil {
 				return nil, err
 			}
 		}
@@ -83,6 +87,7 @@ func TestWhatLeavesTheRootIsRefused(t *testing.T) {
 		"l->/etc h=>l/passwd":         "no file of the image",
 		"d/ h=>d":                     "no file of the image",
 		"a->b b->a a/x":               "not a folder",
+		".wh.a/x":                     "goes through a whiteout",
 		"f f/x":                       "not a folder",
 		".->/tmp":                     "the root is not a folder",
 		strings.Repeat("a/", maxPath): "longer than",
