@@ -6,12 +6,16 @@
 package subid
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"os"
 	"os/exec"
 	"os/user"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -65,8 +69,10 @@ func Find() (Range, error) {
 	}
 	for i, ids := range []*IDs{&r.Users, &r.Groups} {
 		file := []string{"/etc/subuid", "/etc/subgid"}[i]
-		table, _ := os.ReadFile(file)
-		if ids.First = first(string(table), names, ids.Own); ids.First == 0 {
+		if table, err := os.Open(file); err == nil {
+			ids.First, _ = first(table, names, ids.Own), table.Close()
+		}
+		if ids.First == 0 {
 			return r, fmt.Errorf("%s gives you no range of %d ids; with a range that no one else has there, run: "+
 				"sudo usermod --add-subuids 100000-165535 --add-subgids 100000-165535 $USER", file, Count)
 		}
@@ -74,19 +80,29 @@ func Find() (Range, error) {
 	return r, nil
 }
 
-// first returns the start of a range that a table gives to one of names, or 0.
-func first(table string, names []string, own int) int {
-	for line := range strings.Lines(table) {
-		var start, count int
-		name, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
-		if _, err := fmt.Sscanf(rest, "%d:%d", &start, &count); err != nil || name == "" || name != names[0] && name != names[1] {
+// first returns the start of a range that a table gives to one of names, or 0. It stops at
+// a line of more than 64 KiB.
+func first(table io.Reader, names []string, own int) int {
+	for lines := bufio.NewScanner(table); lines.Scan(); {
+		fields := strings.Split(strings.TrimSpace(lines.Text()), ":")
+		if len(fields) < 3 || fields[0] == "" || !slices.Contains(names, fields[0]) {
 			continue
 		}
-		if start > 0 && count >= Count && (own < start || own >= start+Count) {
+		start, count := number(fields[1]), number(fields[2])
+		if start > 0 && count >= Count && start+Count <= math.MaxUint32 && (own < start || own >= start+Count) {
 			return start
 		}
 	}
 	return 0
+}
+
+// number reads as newuidmap does, for which 0100000 is octal. It gives 0 for what is no id.
+func number(text string) int {
+	n, err := strconv.ParseUint(text, 0, 32)
+	if err != nil || strings.ContainsAny(text, "_oO") || strings.HasPrefix(strings.ToLower(text), "0b") { // which only Go reads
+		return 0
+	}
+	return int(n)
 }
 
 // Map gives the range to a process that has just made its user namespace.
