@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -76,10 +77,45 @@ func TestBucket(t *testing.T) {
 	}
 }
 
+func TestWhatS3AnswersBesidesTheFile(t *testing.T) {
+	var statuses []int
+	var stored []byte
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		switch {
+		case len(statuses) > 0:
+			w.Header().Set("Location", "/elsewhere")
+			w.Header().Set("X-Amz-Bucket-Region", "eu-west-1")
+			w.WriteHeader(statuses[0])
+			statuses = statuses[1:]
+		case r.Method == http.MethodPut:
+			stored = body
+		case strings.HasSuffix(r.URL.Path, "0000"):
+			w.WriteHeader(http.StatusNotFound)
+		default:
+			_, _ = w.Write(stored)
+		}
+	}))
+	defer server.Close()
+	env := map[string]string{"AWS_ENDPOINT_URL": server.URL, "AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "made-up"}
+	statuses = []int{http.StatusServiceUnavailable, http.StatusInternalServerError}
+	must(t, roundTrip(t, "s3://builds", env))
+	statuses = []int{http.StatusMovedPermanently}
+	if err := roundTrip(t, "s3://builds", env); err == nil || !strings.Contains(err.Error(), `set AWS_REGION to "eu-west-1"`) {
+		t.Errorf("in another region: %v", err)
+	}
+	if _, err := Locate(t.Context(), "s3://builds/../other", func(name string) string { return env[name] }); err == nil {
+		t.Error("a prefix led to another bucket")
+	}
+}
+
 func TestRegistry(t *testing.T) {
 	registry := ocitest.Private(t)
 	t.Setenv("DOCKER_CONFIG", registry.Login(ocitest.Password))
 	must(t, roundTrip(t, "oci+http://"+registry.Host+"/team/builds", nil))
+	if err := roundTrip(t, "oci://"+registry.Host+"/team/builds", nil); err == nil || !strings.Contains(err.Error(), "oci+http://") {
+		t.Errorf("without TLS: %v", err)
+	}
 	t.Setenv("DOCKER_CONFIG", registry.Login("wrong-password"))
 	if err := roundTrip(t, "oci+http://"+registry.Host+"/team/builds", nil); err == nil {
 		t.Error("the wrong password was taken")

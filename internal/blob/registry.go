@@ -2,10 +2,11 @@ package blob
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
-	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -53,11 +54,27 @@ func (r *Registry) options(ctx context.Context) []remote.Option {
 	if r.Login != nil {
 		login = authn.FromConfig(*r.Login)
 	}
-	return []remote.Option{remote.WithContext(ctx), remote.WithAuth(login), remote.WithUserAgent("proofrig")}
+	options := []remote.Option{remote.WithContext(ctx), remote.WithAuth(login), remote.WithUserAgent("proofrig")}
+	if !r.Plain {
+		options = append(options, remote.WithTransport(onlyTLS{remote.DefaultTransport}))
+	}
+	return options
+}
+
+// onlyTLS refuses plain HTTP, to which the library would fall back, with the credentials
+// and the code, for any private address.
+type onlyTLS struct{ http.RoundTripper }
+
+func (t onlyTLS) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.URL.Scheme != "https" {
+		return nil, errors.New("a store without TLS must be written as oci+http://")
+	}
+	return t.RoundTripper.RoundTrip(request)
 }
 
 // Put stores the file as the one layer of a tagged image, since registries remove a blob
-// that no manifest names.
+// that no manifest names. The tag is not sha256-…, which the distribution specification
+// keeps for the list of what refers to a manifest.
 func (r *Registry) Put(ctx context.Context, digest string, content *os.File, size int64) error {
 	repository, err := r.parse()
 	if err != nil {
@@ -72,7 +89,7 @@ func (r *Registry) Put(ctx context.Context, digest string, content *os.File, siz
 	if err != nil {
 		return err
 	}
-	return remote.Write(repository.Tag(strings.Replace(digest, ":", "-", 1)), image, r.options(ctx)...)
+	return remote.Write(repository.Tag("blob-"+hash.Hex), image, r.options(ctx)...)
 }
 
 // Get implements cache.Store.
