@@ -17,8 +17,7 @@ import (
 // readCargo takes the source that replaces the default one. Cargo cannot print
 // its default, so that is learnt from the indexes that it has already fetched.
 func (s *Settings) readCargo(context.Context) error {
-	user, _ := os.UserHomeDir()
-	home := cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(user, ".cargo"))
+	home := cmp.Or(os.Getenv("CARGO_HOME"), inHome(".cargo"))
 	var config struct {
 		Source map[string]struct {
 			ReplaceWith string `toml:"replace-with"`
@@ -34,7 +33,11 @@ func (s *Settings) readCargo(context.Context) error {
 		if name == "credentials.toml" {
 			into = &credentials
 		}
-		if _, err := toml.DecodeFile(filepath.Join(home, name), into); err != nil && !errors.Is(err, os.ErrNotExist) {
+		data, err := readFile(filepath.Join(home, name))
+		if err != nil {
+			return err
+		}
+		if _, err := toml.Decode(string(data), into); err != nil {
 			return fmt.Errorf("cannot read its %s", name)
 		}
 	}
@@ -72,7 +75,7 @@ func (s *Settings) readCargo(context.Context) error {
 // perhaps the index itself, whose folder is named HOST-HASH.
 func (s *Settings) addCargoIndex(configFile string, itself bool) error {
 	var config struct{ DL string }
-	if data, err := os.ReadFile(configFile); err != nil || json.Unmarshal(data, &config) != nil {
+	if data, err := readFile(configFile); err != nil || json.Unmarshal(data, &config) != nil {
 		return nil //nolint:nilerr // cargo fetches a damaged index again, too
 	}
 	downloads, _, _ := strings.Cut(config.DL, "{")

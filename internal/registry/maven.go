@@ -5,23 +5,48 @@ import (
 	"context"
 	"encoding/xml"
 	"errors"
+	"fmt"
 	"html"
 	"io/fs"
 	"net/url"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"proofrig/internal/gate"
 )
 
-// readMaven takes the mirrors in ~/.m2/settings.xml, or else Maven's own default.
+// nowhere is what Maven's settings give a mirror that is not to be used. To allow it would
+// let an install read from the host itself.
+const nowhere = "http://0.0.0.0/"
+
+// readMaven takes the mirrors in ~/.m2/settings.xml, and Maven's own default unless one stands in for that.
 func (s *Settings) readMaven(context.Context) error {
+	data, err := readFile(inHome(".m2/settings.xml"))
+	if err != nil {
+		return err
+	}
+	before := len(s.endpoints)
+	central, err := s.addMavenMirrors(data)
+	if err != nil || central {
+		return err
+	}
+	if err := s.addMavenDefault(); len(s.endpoints) == before {
+		return err
+	}
+	return nil // a project may need no more than the mirrors
+}
+
+// addMavenMirrors reports whether one of them is for the default repository.
+func (s *Settings) addMavenMirrors(data []byte) (central bool, err error) {
 	var settings struct {
 		Mirrors []struct {
 			ID       string `xml:"id"`
 			URL      string `xml:"url"`
 			MirrorOf string `xml:"mirrorOf"`
+			Blocked  string `xml:"blocked"`
 		} `xml:"mirrors>mirror"`
 		Servers []struct {
 			ID       string `xml:"id"`
@@ -29,29 +54,34 @@ func (s *Settings) readMaven(context.Context) error {
 			Password string `xml:"password"`
 		} `xml:"servers>server"`
 	}
-	if data := readHome(".m2/settings.xml"); len(data) > 0 && xml.Unmarshal(data, &settings) != nil {
-		return errors.New("cannot read ~/.m2/settings.xml")
+	if len(data) > 0 && xml.Unmarshal(data, &settings) != nil {
+		return false, errors.New("cannot read ~/.m2/settings.xml")
 	}
-	if len(settings.Mirrors) == 0 {
-		return s.addMavenDefault()
+	variable := regexp.MustCompile(`\$\{env\.(\w+)}`)
+	value := func(text string) string { return expand(variable, strings.TrimSpace(text)) }
+	logins := map[string]string{}
+	for _, server := range settings.Servers {
+		logins[value(server.ID)] = gate.Basic(url.UserPassword(value(server.Username), value(server.Password)))
 	}
-	mirrors := ""
+	var mirrors strings.Builder
 	for _, mirror := range settings.Mirrors {
-		authorization := ""
-		for _, server := range settings.Servers {
-			if server.ID == mirror.ID {
-				authorization = gate.Basic(url.UserPassword(server.Username, server.Password))
-			}
+		address, blocked := value(mirror.URL), ""
+		if value(mirror.Blocked) == "true" {
+			address, blocked = nowhere, "<blocked>true</blocked>"
+		} else if strings.TrimSuffix(address, "/")+"/" == nowhere {
+			address = nowhere
+		} else if address, err = s.add(address, logins[value(mirror.ID)]); err != nil {
+			return false, err
 		}
-		address, err := s.add(strings.TrimSpace(mirror.URL), authorization)
-		if err != nil {
-			return err
-		}
-		mirrors += "<mirror><id>" + html.EscapeString(mirror.ID) + "</id><url>" + html.EscapeString(address) +
-			"</url><mirrorOf>" + html.EscapeString(mirror.MirrorOf) + "</mirrorOf></mirror>"
+		fmt.Fprintf(&mirrors, "<mirror><id>%s</id><url>%s</url><mirrorOf>%s</mirrorOf>%s</mirror>",
+			html.EscapeString(mirror.ID), html.EscapeString(address), html.EscapeString(mirror.MirrorOf), blocked)
+		of := strings.Fields(strings.ReplaceAll(mirror.MirrorOf, ",", " "))
+		central = central || !slices.Contains(of, "!central") && slices.ContainsFunc(of, func(id string) bool { return id == "*" || id == "external:*" || id == "central" })
 	}
-	s.writeHome(".m2/settings.xml", "<settings><mirrors>"+mirrors+"</mirrors></settings>\n")
-	return nil
+	if mirrors.Len() > 0 {
+		s.writeHome(".m2/settings.xml", "<settings><mirrors>"+mirrors.String()+"</mirrors></settings>\n")
+	}
+	return central, nil
 }
 
 // addMavenDefault reads the POM that every project inherits from.

@@ -6,9 +6,11 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"os"
 	"os/exec"
@@ -18,7 +20,11 @@ import (
 
 	"proofrig/internal/gate"
 	"proofrig/internal/runtime"
+	"proofrig/internal/textfile"
 )
+
+// maxFileBytes bounds a file of settings.
+const maxFileBytes = 1 << 20
 
 // Settings are what an install needs to use some registries.
 type Settings struct {
@@ -74,7 +80,9 @@ func (s *Settings) add(address, authorization string) (string, error) {
 		return "", errors.New("its setting is not an HTTP URL") // which may hold a password, so is not quoted
 	}
 	if u.User == nil {
-		u.User = netrc(u.Hostname())
+		if u.User, err = netrc(u.Hostname()); err != nil {
+			return "", err
+		}
 	}
 	if authorization == "" && u.User != nil {
 		authorization = gate.Basic(u.User)
@@ -85,13 +93,23 @@ func (s *Settings) add(address, authorization string) (string, error) {
 }
 
 // netrc returns what ~/.netrc, which Go and pip both honour, has for a host.
-func netrc(host string) *url.Userinfo {
-	data, err := os.ReadFile(os.Getenv("NETRC"))
-	if err != nil {
-		data = readHome(".netrc")
+func netrc(host string) (*url.Userinfo, error) {
+	data, err := readFile(cmp.Or(os.Getenv("NETRC"), inHome(".netrc")))
+	return loginFor(string(data), host), err
+}
+
+// loginFor reads a netrc file. As Go does, it leaves out the default entry, which is for no host in particular.
+func loginFor(netrc, host string) *url.Userinfo {
+	var words []string
+	inMacro := false
+	for line := range strings.Lines(netrc) {
+		fields := strings.Fields(line)
+		if inMacro = len(fields) > 0 && (inMacro || fields[0] == "macdef"); len(fields) > 0 && !inMacro && !strings.HasPrefix(fields[0], "#") {
+			words = append(words, fields...)
+		}
 	}
 	entry := map[string]string{}
-	words := append(strings.Fields(string(data)), "machine", "")
+	words = append(words, "machine", "")
 	for i := 0; i+1 < len(words); i++ {
 		if words[i] == "machine" || words[i] == "default" {
 			if entry["machine"] == host && entry["login"] != "" {
@@ -99,7 +117,7 @@ func netrc(host string) *url.Userinfo {
 			}
 			clear(entry)
 		}
-		if slices.Contains([]string{"machine", "login", "password"}, words[i]) {
+		if slices.Contains([]string{"machine", "login", "password", "account"}, words[i]) {
 			entry[words[i]] = words[i+1]
 			i++
 		}
@@ -107,10 +125,23 @@ func netrc(host string) *url.Userinfo {
 	return nil
 }
 
-func readHome(name string) []byte {
+func inHome(name string) string {
 	home, _ := os.UserHomeDir()
-	data, _ := os.ReadFile(filepath.Join(home, name)) // no file is no settings
-	return data
+	return filepath.Join(home, name)
+}
+
+// readFile gives nothing for a file that cannot be opened, as no file is no settings.
+func readFile(name string) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, nil //nolint:nilerr // as above
+	}
+	defer file.Close()
+	data, _ := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		return nil, fmt.Errorf("%s is larger than %d MiB", name, maxFileBytes>>20)
+	}
+	return textfile.CleanIfText(data), nil
 }
 
 // ask runs a tool on the host, away from the project: a change's own settings

@@ -3,13 +3,17 @@ package registry
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"maps"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
+
+	"proofrig/internal/gate"
 )
 
 func (s *Settings) readGo(ctx context.Context) error {
@@ -18,8 +22,10 @@ func (s *Settings) readGo(ctx context.Context) error {
 	if err != nil || json.Unmarshal(out, &env) != nil {
 		return cmp.Or(err, errors.New("go env gave no JSON"))
 	}
-	var proxies []string
-	for _, proxy := range strings.FieldsFunc(env["GOPROXY"], func(c rune) bool { return c == ',' || c == '|' }) {
+	// After a comma Go goes on only if a module is missing, and after a bar on any error.
+	proxies := ""
+	for _, entry := range regexp.MustCompile(`\s*([^,|\s]+)\s*([,|]?)`).FindAllStringSubmatch(env["GOPROXY"], -1) {
+		proxy := entry[1]
 		if proxy != "direct" && proxy != "off" {
 			if !strings.Contains(proxy, "://") {
 				proxy = "https://" + proxy
@@ -28,9 +34,9 @@ func (s *Settings) readGo(ctx context.Context) error {
 				return err
 			}
 		}
-		proxies = append(proxies, proxy)
+		proxies += proxy + entry[2]
 	}
-	env["GOPROXY"] = strings.Join(proxies, ",")
+	env["GOPROXY"] = proxies
 	// The checksum database is NAME[+KEY] [URL].
 	if sums := strings.Fields(env["GOSUMDB"]); len(sums) > 0 && sums[0] != "off" {
 		name, _, _ := strings.Cut(sums[0], "+")
@@ -59,7 +65,10 @@ func (s *Settings) readNPM(ctx context.Context) error {
 	s.caFiles = append(s.caFiles, s.ofHost(setting("cafile")))
 	s.useProxy(s.ofHost(cmp.Or(setting("https-proxy"), setting("proxy"))))
 	// npm does not print credentials, so they are read from its file.
-	npmrc, _ := os.ReadFile(s.ofHost(setting("userconfig")))
+	npmrc, err := readFile(s.ofHost(setting("userconfig")))
+	if err != nil {
+		return err
+	}
 	scopes := ""
 	for _, key := range slices.Sorted(maps.Keys(raw)) {
 		if key != "registry" && (!strings.HasPrefix(key, "@") || !strings.HasSuffix(key, ":registry")) {
@@ -81,20 +90,31 @@ func (s *Settings) readNPM(ctx context.Context) error {
 	return nil
 }
 
-// npmAuthorization finds the //host/path/:key=value line that is nearest to a registry.
-func npmAuthorization(npmrc, registry string) (header string) {
-	_, location, _ := strings.Cut(strings.TrimSuffix(registry, "/")+"/", ":")
-	longest := 0
+// npmAuthorization finds the //host/path/:key=value lines that are nearest to a registry.
+func npmAuthorization(npmrc, registry string) string {
+	values, variable := map[string]string{}, regexp.MustCompile(`\$\{([^${}?]+)\??}`)
 	for line := range strings.Lines(npmrc) {
-		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
-		for suffix, scheme := range map[string]string{":_authToken": "Bearer ", ":_auth": "Basic "} {
-			prefix, found := strings.CutSuffix(strings.TrimSpace(key), suffix)
-			if prefix = strings.TrimSuffix(prefix, "/") + "/"; found && len(prefix) > longest && strings.HasPrefix(location, prefix) {
-				longest, header = len(prefix), scheme+os.ExpandEnv(strings.Trim(value, ` "'`))
-			}
+		key, value, _ := strings.Cut(expand(variable, line), "=")
+		values[strings.Replace(strings.TrimSpace(key), "/:_", ":_", 1)] = strings.Trim(strings.TrimSpace(value), `"'`)
+	}
+	_, at, _ := strings.Cut(strings.TrimSuffix(registry, "/"), ":")
+	for ; len(at) > len("//"); at = at[:max(strings.LastIndex(at, "/"), 0)] {
+		password, _ := base64.StdEncoding.DecodeString(values[at+":_password"])
+		switch user := cmp.Or(values[at+"/:username"], values[at+":username"]); {
+		case values[at+":_authToken"] != "":
+			return "Bearer " + values[at+":_authToken"]
+		case values[at+":_auth"] != "":
+			return "Basic " + values[at+":_auth"]
+		case user != "" && len(password) > 0:
+			return gate.Basic(url.UserPassword(user, string(password)))
 		}
 	}
-	return header
+	return ""
+}
+
+// expand replaces each match of a pattern by the host's variable that its group names.
+func expand(variable *regexp.Regexp, text string) string {
+	return variable.ReplaceAllStringFunc(text, func(match string) string { return os.Getenv(variable.FindStringSubmatch(match)[1]) })
 }
 
 // pipSettings prints the options that pip install would use, and then the host
