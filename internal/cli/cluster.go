@@ -26,16 +26,28 @@ const storeVariable = "PROOFRIG_STORE"
 // clusterFlags are those of --runtime kubernetes.
 type clusterFlags struct {
 	cluster.Options
-	wish   *choose.Wish
+	wish *choose.Wish
+	// own are the flags that mean nothing on another runtime.
+	own    *pflag.FlagSet
 	shards int
 	store  string
 }
 
-// addClusterFlags is addRuntimeFlags for a command that can also use a cluster.
+// addClusterFlags is addWorkerFlags for a command that spreads criteria over workers.
 func addClusterFlags(cmd *cobra.Command, wish *choose.Wish) *clusterFlags {
+	f := addWorkerFlags(cmd, wish)
+	f.own.IntVar(&f.shards, "shards", 0, "on Kubernetes, spread the criteria over `N` pods (default: by their past durations)")
+	f.own.StringVar(&f.store, "store", "", "on Kubernetes, share builds through the oci:// or s3:// `ADDRESS` (default: $"+storeVariable+")")
+	cmd.Flags().AddFlagSet(f.own)
+	return f
+}
+
+// addWorkerFlags is addRuntimeFlags for a command that can also start workers on a cluster.
+func addWorkerFlags(cmd *cobra.Command, wish *choose.Wish) *clusterFlags {
 	addRuntimeFlags(cmd, wish)
 	cmd.Flags().Lookup("runtime").Usage = "the sandbox's `KIND`: auto, native, docker or kubernetes (default: $" + choose.KindVariable + ", else auto)"
-	f, own := &clusterFlags{wish: wish}, pflag.NewFlagSet("", pflag.ContinueOnError)
+	own := pflag.NewFlagSet("", pflag.ContinueOnError)
+	f := &clusterFlags{wish: wish, own: own}
 	own.SortFlags = false
 	own.StringVar(&f.Kubeconfig, "kubeconfig", "", "on Kubernetes, read this kubeconfig `FILE` (default: as kubectl)")
 	own.StringVar(&f.Context, "context", "", "on Kubernetes, use the kubeconfig's context `NAME`")
@@ -43,15 +55,11 @@ func addClusterFlags(cmd *cobra.Command, wish *choose.Wish) *clusterFlags {
 	own.StringVar(&f.Image, "worker-image", "", "on Kubernetes, run this `IMAGE` (default: the PodTemplate's)")
 	own.StringVar(&f.RuntimeClass, "runtime-class", "", "on Kubernetes, run workers under the RuntimeClass `NAME`")
 	own.DurationVar(&f.Wait, "worker-wait", cluster.DefaultWait, "on Kubernetes, give up on a pod that has not started after `DURATION`")
-	if cmd.Name() != "doctor" {
-		own.IntVar(&f.shards, "shards", 0, "on Kubernetes, spread the criteria over `N` pods (default: by their past durations)")
-		own.StringVar(&f.store, "store", "", "on Kubernetes, share builds through the oci:// or s3:// `ADDRESS` (default: $"+storeVariable+")")
-	}
 	cmd.Flags().AddFlagSet(own)
 	local := cmd.PreRunE
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
 		if wish.Spread() {
-			return cmp.Or(refuseEmpty(cmd.Flags()), f.check(own))
+			return cmp.Or(refuseEmpty(cmd.Flags()), f.check())
 		}
 		own.VisitAll(func(flag *pflag.Flag) {
 			if flag.Changed {
@@ -63,11 +71,11 @@ func addClusterFlags(cmd *cobra.Command, wish *choose.Wish) *clusterFlags {
 	return f
 }
 
-func (f *clusterFlags) check(flags *pflag.FlagSet) error {
+func (f *clusterFlags) check() error {
 	switch {
 	case f.wish.OCIRuntime != "":
 		return errors.New("--oci-runtime is for Docker; on Kubernetes, use --runtime-class")
-	case flags.Changed("shards") && (f.shards < 1 || f.shards > 256):
+	case f.own.Changed("shards") && (f.shards < 1 || f.shards > 256):
 		return errors.New("--shards takes 1 to 256")
 	case f.Wait <= 0:
 		return errors.New("--worker-wait takes a duration such as 5m")

@@ -57,7 +57,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			return nil
 		},
 	}
-	onCluster = addClusterFlags(cmd, &wish)
+	onCluster = addWorkerFlags(cmd, &wish)
 	return cmd
 }
 
