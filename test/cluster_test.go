@@ -216,6 +216,10 @@ func (k *kube) rights(t *testing.T) {
 		"emptyDir or configMap":    {`"automountServiceAccountToken": false, "volumes": [{"name": "node", "hostPath": {"path": "/"}}]`, harmless},
 		"reads no Secret":          {`"automountServiceAccountToken": false`, harmless + `, "env": [{"name": "A", "valueFrom": {"secretKeyRef": {"name": "pull", "key": "a"}}}]`},
 		"SELinux type":             {`"automountServiceAccountToken": false, "securityContext": {"seLinuxOptions": {"type": "spc_t"}}`, harmless},
+		"no SELinux user or role":  {`"automountServiceAccountToken": false, "securityContext": {"seLinuxOptions": {"role": "sysadm_r"}}`, harmless},
+		"name no host":             {`"automountServiceAccountToken": false`, harmless + `, "readinessProbe": {"httpGet": {"host": "other.example", "port": 80}}`},
+		"hooks name no host":       {`"automountServiceAccountToken": false`, harmless + `, "lifecycle": {"preStop": {"httpGet": {"host": "other.example", "port": 80}}}`},
+		"pod/tried created":        {`"automountServiceAccountToken": false`, harmless + `, "readinessProbe": {"tcpSocket": {"port": 80}}`},
 		"is not root":              {`"automountServiceAccountToken": false`, strings.Replace(harmless, `"drop"`, `"add": ["SYS_ADMIN"], "drop"`, 1)},
 	} {
 		create := exec.Command("kubectl", "create", "--namespace=proofrig-workers", "--dry-run=server", "--filename=-")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -13,6 +14,7 @@ import (
 
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 )
 
@@ -23,6 +25,9 @@ const (
 	batchAPI   = "/apis/batch/v1"
 	networkAPI = "/apis/networking.k8s.io/v1"
 )
+
+// maxObject is well above the 3 MiB that the API server takes for one.
+const maxObject = 16 << 20
 
 // A statusError is the API server's refusal.
 type statusError struct {
@@ -72,10 +77,11 @@ func (c *Cluster) call(ctx context.Context, method string, address *url.URL, bod
 		_, err = io.Copy(io.Discard, answer)
 		return err
 	}
-	return json.NewDecoder(answer).Decode(into)
+	return readObjects(answer).next(into)
 }
 
-// send tries again when the server says that it is busy, and for how long.
+// send tries again when the server says that it is busy, and for how long. It does so once
+// when it is not recognised, since that has client-go ask a credential plugin for a new token.
 func (c *Cluster) send(ctx context.Context, method string, address *url.URL, body []byte) (io.ReadCloser, error) {
 	for tries := 1; ; tries++ {
 		request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body))
@@ -93,21 +99,37 @@ func (c *Cluster) send(ctx context.Context, method string, address *url.URL, bod
 		status := meta.Status{Message: response.Status}
 		_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&status) // a proxy may answer in its own way
 		_ = response.Body.Close()
+		refusal := statusError{response.StatusCode, status.Message}
 		seconds, err := strconv.Atoi(response.Header.Get("Retry-After"))
-		if err != nil || tries == 10 || !pause(ctx, time.Duration(seconds)*time.Second) {
-			return nil, statusError{response.StatusCode, status.Message}
+		if err != nil && (refusal.code != http.StatusUnauthorized || tries > 1) || tries == 10 {
+			return nil, refusal
+		}
+		select {
+		case <-time.After(time.Duration(min(seconds, 30)) * time.Second):
+		case <-ctx.Done():
+			return nil, refusal
 		}
 	}
 }
 
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-time.After(length):
-		return true
-	case <-ctx.Done():
-		return false
+// objects reads a series of JSON objects, each of bounded size.
+type objects struct {
+	room    *io.LimitedReader
+	decoder *json.Decoder
+}
+
+func readObjects(from io.Reader) objects {
+	room := &io.LimitedReader{R: from}
+	return objects{room, json.NewDecoder(room)}
+}
+
+func (o objects) next(into any) error {
+	o.room.N = maxObject
+	err := o.decoder.Decode(into)
+	if err != nil && o.room.N == 0 {
+		return fmt.Errorf("the API server sent an object of more than %d MiB", maxObject>>20)
 	}
+	return err
 }
 
 // A podEvent is a line of a watch.
@@ -120,26 +142,33 @@ type podEvent struct {
 // refused. A watch that breaks is begun again, and gives each pod once more.
 func (c *Cluster) watchPods(ctx context.Context, job string, events chan<- podEvent) error {
 	address := c.within(coreAPI, "pods", url.Values{"watch": {"true"}, "labelSelector": {"job-name=" + job}})
-	for again := true; again; again = pause(ctx, time.Second) {
+	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
 		stream, err := c.send(ctx, http.MethodGet, address, nil)
 		if code := statusOf(err); code == http.StatusForbidden || code == http.StatusUnauthorized {
-			return err
-		} else if err != nil {
+			return false, err
+		} else if err == nil {
+			relay(ctx, stream, events)
+			_ = stream.Close()
+		}
+		return false, nil
+	})
+}
+
+// relay passes on the events of one watch that are about a pod, until that breaks.
+func relay(ctx context.Context, stream io.Reader, events chan<- podEvent) {
+	for lines := readObjects(stream); ctx.Err() == nil; {
+		var event podEvent
+		if lines.next(&event) != nil || event.Type == "ERROR" {
+			return
+		}
+		if len(event.Object.Spec.Containers) == 0 { // as a bookmark has not
 			continue
 		}
-		for decoder := json.NewDecoder(stream); ctx.Err() == nil; {
-			var event podEvent
-			if decoder.Decode(&event) != nil || event.Type == "ERROR" {
-				break
-			}
-			select {
-			case events <- event:
-			case <-ctx.Done():
-			}
+		select {
+		case events <- event:
+		case <-ctx.Done():
 		}
-		_ = stream.Close()
 	}
-	return context.Cause(ctx)
 }
 
 // warning returns the latest warning about an object, if there is one that can be read.

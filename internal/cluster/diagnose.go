@@ -11,6 +11,8 @@ import (
 
 	batch "k8s.io/api/batch/v1"
 	core "k8s.io/api/core/v1"
+
+	"proofrig/internal/cluster/worker"
 )
 
 // An obstacle is why a shard has no running pod, in Kubernetes' words.
@@ -52,9 +54,15 @@ func (o obstacle) namesUserNamespace() bool {
 // An unsupportedError is the obstacle to a pod that asked for a user namespace.
 type unsupportedError struct{ obstacle }
 
+// workerOf returns the worker's container. A mesh's webhook may have put its own first.
+func workerOf(pod *core.Pod) core.Container {
+	isWorker := func(c core.Container) bool { return slices.Equal(c.Command, []string{worker.Program, "worker"}) }
+	return pod.Spec.Containers[max(slices.IndexFunc(pod.Spec.Containers, isWorker), 0)]
+}
+
 func containerOf(pod *core.Pod) core.ContainerStatus {
 	for _, status := range pod.Status.ContainerStatuses {
-		if status.Name == pod.Spec.Containers[0].Name {
+		if status.Name == workerOf(pod).Name {
 			return status
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-logr/logr"
 	core "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/remotecommand"
 	"k8s.io/streaming/pkg/httpstream"
 
@@ -37,15 +38,18 @@ func (w workers) converse(ctx context.Context, shard int, pod *core.Pod, talk ve
 	c, began := conversation{shard: shard}, time.Now()
 	var link *stream
 	// A pod is said to run a moment before it can be reached.
-	for again := true; again; again = time.Since(began) < worker.ClaimTime/2 && pause(ctx, 100*time.Millisecond) {
+	if err := wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		link = w.open(ctx, pod)
 		if c.facts, c.err = worker.Greet(link.Reader, link, w.task); c.err == nil {
-			break
+			return true, nil
 		}
 		if c.err = cmp.Or(link.close(), c.err); strings.Contains(c.err.Error(), "is forbidden") {
-			c.err = forbiddenError{fmt.Errorf("%w; bind the Role of deploy/kubernetes/workers to this user", c.err)}
-			return c
+			return false, forbiddenError{fmt.Errorf("%w; bind the Role of deploy/kubernetes/workers to this user", c.err)}
 		}
+		return time.Since(began) >= worker.ClaimTime/2, nil
+	}); err != nil {
+		c.took, c.err = time.Since(began), err
+		return c
 	}
 	if c.err == nil {
 		describe(pod, c.facts)
@@ -55,14 +59,16 @@ func (w workers) converse(ctx context.Context, shard int, pod *core.Pod, talk ve
 		}
 	}
 	if c.took = time.Since(began); c.err != nil {
-		pause(ctx, 3*time.Second) // for the pod's status to say why
+		lingering, cancel := context.WithTimeout(ctx, 3*time.Second) // for the pod's status to say why
+		defer cancel()
+		<-lingering.Done()
 	}
 	return c
 }
 
 // describe adds what Kubernetes says of a pod to what the pod says of itself.
 func describe(pod *core.Pod, facts map[string]string) {
-	container := pod.Spec.Containers[0]
+	container := workerOf(pod)
 	facts["image"], facts["image id"] = container.Image, containerOf(pod).ImageID
 	facts["runtime class"] = *cmp.Or(pod.Spec.RuntimeClassName, new("the default"))
 	limits := container.Resources.Limits
@@ -79,7 +85,7 @@ type stream struct {
 
 func (c *Cluster) open(ctx context.Context, pod *core.Pod) *stream {
 	address := c.within(coreAPI, "pods/"+pod.Name+"/exec", url.Values{
-		"container": {pod.Spec.Containers[0].Name}, "command": {worker.Program, "worker", "connect"}, "stdin": {"true"}, "stdout": {"true"}, "stderr": {"true"},
+		"container": {workerOf(pod).Name}, "command": {worker.Program, "worker", "connect"}, "stdin": {"true"}, "stdout": {"true"}, "stderr": {"true"},
 	})
 	stdin, toPod := io.Pipe()
 	fromPod, stdout := io.Pipe()

@@ -61,7 +61,9 @@ func (s *supervisor) run(ctx context.Context, manifest *batch.Job) (verify.Worke
 	report := verify.WorkerReport{Runtime: "kubernetes", Cluster: map[string]string{"job": s.name}}
 	// If this were cut short, the Job could come into being after it has been deleted.
 	err := s.call(context.WithoutCancel(ctx), http.MethodPost, s.within(batchAPI, "jobs", nil), manifest, nil)
-	if code := statusOf(err); code >= 400 && code < 500 {
+	if code := statusOf(err); code == http.StatusConflict && strings.Contains(err.Error(), "already exists") {
+		err = nil // the name is random, so a try that seemed to fail has made it
+	} else if code >= 400 && code < 500 {
 		if refusal := (obstacle{"Invalid", err.Error()}); s.hopeful && refusal.mayBeUserNamespace() {
 			return report, unsupportedError{refusal}
 		}

@@ -24,10 +24,16 @@ spec:
       expression: >-
         variables.containers.all(c, c.?envFrom.orValue([]).all(e, !has(e.secretRef)) &&
         c.?env.orValue([]).all(e, !e.?valueFrom.?secretKeyRef.hasValue()))
-    - message: a worker has the SELinux type of a container
+    - message: a worker has the SELinux type of a container, and no SELinux user or role
       expression: >-
-        ([object.spec.?securityContext.?seLinuxOptions.?type.orValue('')] +
-        variables.containers.map(c, c.?securityContext.?seLinuxOptions.?type.orValue(''))).all(t, t in ['', 'container_t', 'container_engine_t', 'container_kvm_t'])
+        ([object.spec.?securityContext.?seLinuxOptions] + variables.containers.map(c, c.?securityContext.?seLinuxOptions)).all(o,
+        o.?type.orValue('') in ['', 'container_t', 'container_engine_t', 'container_kvm_t'] && o.?user.orValue('') == '' && o.?role.orValue('') == '')
+    # The kubelet would connect to it from the node, where no NetworkPolicy applies.
+    - message: a worker's probes and hooks name no host
+      expression: >-
+        variables.containers.all(c,
+        [c.?livenessProbe, c.?readinessProbe, c.?startupProbe].all(p, p.?httpGet.?host.orValue('') == '' && p.?tcpSocket.?host.orValue('') == '') &&
+        [c.?lifecycle.?postStart, c.?lifecycle.?preStop].all(h, h.?httpGet.?host.orValue('') == '' && h.?tcpSocket.?host.orValue('') == ''))
     - message: a worker is not root, and has no privilege and no capability
       expression: >-
         variables.containers.all(c, c.?securityContext.?runAsNonRoot.orValue(false) &&

@@ -53,7 +53,8 @@ func Serve(ctx context.Context, do func(Task, io.ReadWriteCloser) error) error {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	reader := bufio.NewReader(conn)
-	task, err := reader.ReadString('\n')
+	line, err := reader.ReadSlice('\n') // which is no longer than the buffer
+	task := string(line)
 	if err == nil {
 		err = json.NewEncoder(conn).Encode(<-facts)
 	}
