@@ -138,3 +138,32 @@ func TestALazyServiceStartsOnlyWhenItIsNeeded(t *testing.T) {
 	stdout, stderr := r.proofrig(2, "lint")
 	contains(t, stdout+stderr, "proofrig.yaml:5", "has no port")
 }
+
+func TestALargeTreeIsWrittenOnceAndIsStillTheRevisionsOwn(t *testing.T) {
+	t.Parallel()
+	many := files{
+		"proofrig.yaml": api + "build: sh build.sh\n", "build.sh": "", "edited": "old", "gone/file": "old", "to-folder": "old", "to-link": "old", "mode": "",
+		"proof/tree.yaml": contract(map[string]string{"tree": "- {http: GET /tree, expect: status == 200}"}),
+		"tree.sh":         "echo $(ls -dF edited gone* mode to-* new moved 2>/dev/null | tr '*' +) $(cat edited) $(ls many | wc -l)",
+	}
+	for i := range 2100 {
+		many[fmt.Sprint("many/", i)] = ""
+	}
+	r := newRepo(t, many)
+	home := r.ownHome()
+	shows := func(layers int, want string) {
+		t.Helper()
+		c := r.verify("verified", "--no-reuse").Criteria[0]
+		contains(t, string(c.BaseAttempts[0].Steps[0].Got["body"]), `"edited gone/ mode to-folder to-link old 2100"`)
+		contains(t, string(c.Attempts[0].Steps[0].Got["body"]), `"`+want+`"`)
+		if copies := r.sh("find " + home + " -path '*/many/7' | wc -l"); copies != fmt.Sprint(layers) {
+			t.Errorf("the tree has been written %s times, want %d", copies, layers)
+		}
+	}
+	r.sh("echo new >edited; touch new; chmod +x mode")
+	shows(1, "edited gone/ mode+ new to-folder to-link new 2100")
+	r.sh("rm -r gone to-folder to-link many/1; mkdir to-folder; touch to-folder/file; ln -s edited to-link")
+	shows(2, "edited mode+ new to-folder/ to-link@ new 2099")
+	r.write(files{"build.sh": `/usr/bin/python3 -c 'import os; os.rename("many", "moved"); os.rename("moved", "many")' && echo built >edited`})
+	shows(3, "edited mode+ new to-folder/ to-link@ built 2099")
+}

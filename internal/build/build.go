@@ -29,9 +29,11 @@ type Job struct {
 	Cache   *cache.Cache
 	Tools   *toolchain.Set
 	// Finder pulls the images of services. Without one, they are left out.
-	Finder  *toolchain.Finder
-	Proof   *spec.Proof
-	Tree    *source.Tree
+	Finder *toolchain.Finder
+	Proof  *spec.Proof
+	Tree   *source.Tree
+	// Like, if set, is a tree that Tree and the next ones to be built are likely to resemble.
+	Like    *source.Tree
 	Journal *stage.Journal
 	// Scratch is a folder for temporary files.
 	Scratch string
@@ -110,24 +112,36 @@ func (j *Job) build(ctx context.Context, origin string, newCompiled func() (runt
 	if warm {
 		warming = j.warmingChecks()
 	}
-	key := j.Cache.Key("build", origin, j.installIdentity(), digest(entries), fmt.Sprint(fetched.Dirs), m.Build.String(), fmt.Sprint(warming))
-	built, err := j.fill(key, func(dir string) (built entry, err error) {
-		compiled, err := newCompiled()
-		if err != nil {
-			return built, err
-		}
-		defer func() { err = errors.Join(err, compiled.Remove()) }()
-		// What the install made of its own inputs stays.
-		rest := slices.DeleteFunc(entries, func(e source.Entry) bool { return inputs != nil && IsDependencyFile(e.Path) })
-		built, err = j.onDisk(ctx, fetched, rest, dir, func(root runtime.Disk) ([]stage.Result, error) {
-			return j.compile(ctx, root, compiled, inputs == nil)
+	identity := []string{origin, j.installIdentity(), digest(entries), m.Build.String(), fmt.Sprint(warming)}
+	var key cache.Key
+	buildOn := func(g ground) (entry, error) {
+		key = j.Cache.Key("build", append(identity, fmt.Sprint(g.Dirs))...)
+		return j.fill(key, func(dir string) (built entry, err error) {
+			compiled, err := newCompiled()
+			if err != nil {
+				return built, err
+			}
+			defer func() { err = errors.Join(err, compiled.Remove()) }()
+			built, err = j.onDisk(ctx, j.Tree, g, dir, func(root runtime.Disk) ([]stage.Result, error) {
+				return j.compile(ctx, root, compiled, inputs == nil)
+			})
+			if err == nil {
+				j.warm(ctx, built.Layers, compiled, warming)
+				built.Compiled, err = compiled.Save(filepath.Join(dir, "compiled"))
+			}
+			return built, errors.Join(err, ctx.Err())
 		})
-		if err == nil {
-			j.warm(ctx, built.Layers, compiled, warming)
-			built.Compiled, err = compiled.Save(filepath.Join(dir, "compiled"))
-		}
-		return built, errors.Join(err, ctx.Err())
-	})
+	}
+	// What the install made of its own inputs stays.
+	plain := ground{fetched, slices.DeleteFunc(entries, func(e source.Entry) bool { return inputs != nil && IsDependencyFile(e.Path) })}
+	first, shared, err := j.shareGround(ctx, plain)
+	if err != nil {
+		return nil, "", err
+	}
+	built, err := buildOn(first)
+	if shared && mayBeOverlay(err) {
+		built, err = buildOn(plain)
+	}
 	w := j.workspace(built.Layers)
 	if err == nil {
 		err = j.addImages(ctx, w)
@@ -135,16 +149,16 @@ func (j *Job) build(ctx context.Context, origin string, newCompiled func() (runt
 	return w, key, err
 }
 
-// onDisk adds entries to a copy of from, lets work change it, and saves it in dir.
-func (j *Job) onDisk(ctx context.Context, from runtime.Layer, entries []source.Entry, dir string,
+// onDisk makes a disk of a ground whose entries are of a tree, lets work change it, and saves it in dir.
+func (j *Job) onDisk(ctx context.Context, tree *source.Tree, from ground, dir string,
 	work func(runtime.Disk) ([]stage.Result, error),
 ) (built entry, err error) {
-	root, err := j.Runtime.NewDisk(from)
+	root, err := j.Runtime.NewDisk(from.Layer)
 	if err != nil {
 		return built, err
 	}
 	defer func() { err = errors.Join(err, root.Remove()) }()
-	if err := unpack(ctx, root, j.Tree, entries, j.Proof.Dir); err != nil {
+	if err := unpack(ctx, root, tree, from.rest, j.Proof.Dir); err != nil {
 		return built, err
 	}
 	if built.Results, err = work(root); err != nil {

@@ -21,7 +21,7 @@ import (
 func visible(tree *source.Tree, dir string) []source.Entry {
 	projects := []string{dir}
 	for _, entry := range tree.Entries {
-		if path.Base(entry.Path) == spec.ManifestName {
+		if strings.HasSuffix(entry.Path, spec.ManifestName) && path.Base(entry.Path) == spec.ManifestName {
 			projects = append(projects, path.Dir(entry.Path))
 		}
 	}
@@ -48,8 +48,13 @@ func Visible(dir string, trees ...*source.Tree) func(name string) bool {
 
 func digest(entries []source.Entry) string {
 	hash := sha256.New()
+	var line []byte
 	for _, entry := range entries {
-		fmt.Fprintf(hash, "%s %s %s\x00", entry.Mode, entry.Object, entry.Path)
+		line = line[:0]
+		for _, part := range [...]string{entry.Mode, " ", entry.Object, " ", entry.Path, "\x00"} {
+			line = append(line, part...)
+		}
+		hash.Write(line)
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }

@@ -35,7 +35,7 @@ func (j *Job) fetch(ctx context.Context, entries []source.Entry) (runtime.Layer,
 		return j.Tools.Root(), nil, nil
 	}
 	fetched, err := j.fill(j.Cache.Key("install", j.installIdentity(), digest(inputs)), func(dir string) (entry, error) {
-		return j.onDisk(ctx, j.Tools.Root(), inputs, dir, func(root runtime.Disk) ([]stage.Result, error) { return j.install(ctx, root) })
+		return j.onDisk(ctx, j.Tree, ground{j.Tools.Root(), inputs}, dir, func(root runtime.Disk) ([]stage.Result, error) { return j.install(ctx, root) })
 	})
 	if broke, ok := errors.AsType[*stage.Error](err); ok && broke.Limit == "" {
 		return j.Tools.Root(), nil, nil // it may have needed another file after all

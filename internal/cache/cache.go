@@ -37,6 +37,8 @@ type Cache struct {
 
 	mu   sync.Mutex
 	held []*os.File
+	// filling has a *sync.Mutex for each key that Fill has been asked for.
+	filling sync.Map
 }
 
 // Open returns the cache in dir. Entries are shared only within a scope.
@@ -76,8 +78,11 @@ func Get[T any](c *Cache, key Key) (value T, found bool) {
 }
 
 // Fill returns the value under a key. If there is none, it calls compute, which
-// may keep files in the folder that it is given.
+// may keep files in the folder that it is given. A second caller waits for the first.
 func Fill[T any](c *Cache, key Key, compute func(dir string) (T, error)) (value T, cached bool, err error) {
+	turn, _ := c.filling.LoadOrStore(key, new(sync.Mutex))
+	turn.(*sync.Mutex).Lock()
+	defer turn.(*sync.Mutex).Unlock()
 	if value, found := Get[T](c, key); found {
 		return value, true, nil
 	}

@@ -69,7 +69,7 @@ func newPlan(ctx context.Context, o Options, scratch string) (*plan, error) {
 		p.unconcerned = p.narrow(o.Proves)
 	}
 	if base := p.trust.Base; base != nil {
-		p.sameCode = build.CodeDigest(base, p.project.Dir) == build.CodeDigest(p.diff.built, p.project.Dir)
+		p.sameCode = base.ID == p.diff.built.ID || build.CodeDigest(base, p.project.Dir) == build.CodeDigest(p.diff.built, p.project.Dir)
 	}
 	return p, p.keepInputs(ctx, o)
 }

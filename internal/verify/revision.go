@@ -103,8 +103,8 @@ func (r *run) stage(v *revision, what string, do func() error) error {
 
 func (r *run) job(v *revision) *build.Job {
 	return &build.Job{
-		Runtime: r.rig.runtime, Cache: cmp.Or(v.cache, r.rig.cache), Tools: v.tools, Finder: r.rig.finder, Proof: v.services.Proof, Tree: v.tree, Journal: v.journal, Scratch: r.scratch,
-		Limits: r.limits(),
+		Runtime: r.rig.runtime, Cache: cmp.Or(v.cache, r.rig.cache), Tools: v.tools, Finder: r.rig.finder, Proof: v.services.Proof, Tree: v.tree, Like: r.trust.Base,
+		Journal: v.journal, Scratch: r.scratch, Limits: r.limits(),
 	}
 }
 

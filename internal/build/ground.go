@@ -1,0 +1,57 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"proofrig/internal/runtime"
+	"proofrig/internal/source"
+	"proofrig/internal/stage"
+)
+
+// manyFiles is where writing a tree out again for each edit begins to be felt.
+const manyFiles = 2000
+
+// A ground is what a build starts on: a layer, and the entries to add to it.
+type ground struct {
+	runtime.Layer
+	rest []source.Entry
+}
+
+// shareGround moves into a cached layer what a large tree has at the same paths as j.Like,
+// in that one's version. Only the files that differ are then written. A layer cannot take a
+// file away, so one that the tree lacks is left out, and that makes another layer.
+func (j *Job) shareGround(ctx context.Context, plain ground) (shared ground, some bool, err error) {
+	if j.Like == nil || len(plain.rest) < manyFiles {
+		return plain, false, nil
+	}
+	common := make([]source.Entry, 0, len(plain.rest))
+	for _, own := range plain.rest {
+		other, found := j.Like.Find(own.Path)
+		if found = found && other.IsFile() == own.IsFile() && (own.IsFile() || other == own); found {
+			common = append(common, other)
+		}
+		if !found || other != own {
+			shared.rest = append(shared.rest, own)
+		}
+	}
+	if len(plain.rest)-len(shared.rest) < manyFiles {
+		return plain, false, nil
+	}
+	written, err := j.fill(j.Cache.Key("source", fmt.Sprint(plain.Layer), j.Proof.Dir, digest(common)), func(dir string) (entry, error) {
+		return j.onDisk(ctx, j.Like, ground{plain.Layer, common}, dir, func(runtime.Disk) ([]stage.Result, error) { return nil, nil })
+	})
+	shared.Layer = written.Root
+	return shared, true, err
+}
+
+// mayBeOverlay reports a command that failed as one does that renames a folder of a lower layer.
+func mayBeOverlay(err error) bool {
+	broke, ok := errors.AsType[*stage.Error](err)
+	return ok && slices.ContainsFunc(broke.Logs, func(line string) bool {
+		return strings.Contains(line, "EXDEV") || strings.Contains(strings.ToLower(line), "cross-device link")
+	})
+}
