@@ -109,6 +109,7 @@ func lazyApp() files {
 		set["proofrig.yaml"] += fmt.Sprintf("  %srun: sh start.sh %s, port: %d, volumes: {marks: /marks}, ready: {timeout: 20s}}\n", service, name, 8080+i)
 	}
 	set["proofrig.yaml"] += "  gateway: {run: [fixture], port: 9000, needs: [auth]}\nsetup: [{service: api, run: 'rm /marks/*; touch /marks/.forked'}]\n"
+	set["later.sh"] = "sh call.sh >/dev/null 2>&1 &"
 	set["start.sh"] = "touch /marks/$1; exec fixture"
 	set["started.sh"], set["call.sh"] = "echo $(ls /marks)", `bash -c 'exec 3<>/dev/tcp/wiki/8081; printf "GET /started HTTP/1.0\r\n\r\n" >&3; tail -1 <&3' || true`
 	return set
@@ -120,13 +121,14 @@ func TestALazyServiceStartsOnlyWhenItIsNeeded(t *testing.T) {
 		return fmt.Sprintf("- {service: api, http: GET /started, expect: 'body == %q'}\n", want)
 	}
 	judged(t, lazyApp(), map[string]string{
-		"unneeded": started("api auth"),
-		"named":    started("api auth index wiki") + "- {service: wiki, http: GET /started, expect: status == 200}",
-		"called":   started("api auth") + "- {service: api, http: GET /call, expect: 'body == \"api auth index wiki\"'}",
-		"stopped":  "- stop: wiki\n- {service: api, http: GET /call, expect: 'body == \"\"'}",
+		"unneeded":     started("api auth"),
+		"named":        started("api auth index wiki") + "- {service: wiki, http: GET /started, expect: status == 200}",
+		"called":       "- {service: api, http: GET /call, expect: 'body == \"api auth index wiki\"'}",
+		"called-later": "- {service: api, http: GET /later}\n- {expect: 'size(seen.requests.filter(r, r.to == \"wiki\")) == 1', within: 10s}",
+		"stopped":      "- stop: wiki\n- {service: api, http: GET /call, expect: 'body == \"\"'}",
 	})
 
-	// The app may swallow the error, and the criterion fails all the same.
+	// The app swallows the refusal, so this would pass if the attempt without the service counted.
 	app := lazyApp()
 	app["start.sh"] = "if [ $1 = index ] && [ -e /marks/.forked ]; then echo the last words; exit 3; fi\n" + app["start.sh"]
 	judged(t, app, map[string]string{
@@ -166,4 +168,24 @@ func TestALargeTreeIsWrittenOnceAndIsStillTheRevisionsOwn(t *testing.T) {
 	shows(2, "edited mode+ new to-folder/ to-link@ new 2099")
 	r.write(files{"build.sh": `/usr/bin/python3 -c 'import os; os.rename("many", "moved"); os.rename("moved", "many")' && echo built >edited`})
 	shows(3, "edited mode+ new to-folder/ to-link@ built 2099")
+}
+
+func TestTheChangeIsNotBlamedOnTheWordOfAnEarlierRun(t *testing.T) {
+	t.Parallel()
+	for _, phase := range []string{"setup", "given"} {
+		// The hour is a file of a tool's, which nothing that is cached depends on.
+		tool := t.TempDir()
+		set := staged()
+		set[phase+".sh"], set["proofrig.yaml"] = "hour", strings.Replace(set["proofrig.yaml"], "[fixture]", "[fixture, hour]", 1)
+		r := newRepo(t, set)
+		r.env = append(r.env, "PATH="+tool+":"+os.Getenv("PATH"))
+		strike := func(code string) {
+			r.sh("cd '" + tool + "'; printf '#!/bin/sh\\nexit " + code + "\\n' >hour; chmod -R a+rx .; touch -d 2020-01-01 hour")
+		}
+		strike("0")
+		r.verify("verified")
+		r.verify("verified").reused("c")
+		strike("1")
+		r.verify("blocked")
+	}
 }

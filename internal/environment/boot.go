@@ -59,11 +59,8 @@ func (e *Env) Start(ctx context.Context) error {
 		if entry.Value.Kind() == spec.Job || e.hasFinished(entry.Name) {
 			return nil // what it did is in the snapshot
 		}
-		if s := e.services[entry.Name]; s != nil {
-			if s.dormant != nil {
-				return nil
-			}
-			defer s.markUp()
+		if e.leftOut(entry.Name) != nil {
+			return nil
 		}
 		return e.StartService(ctx, entry.Name)
 	})

@@ -101,11 +101,7 @@ func (e *Env) carry(ctx context.Context, route wire.Route, client net.Conn) {
 		}
 		return
 	}
-	var server net.Conn
-	err := e.wake(ctx, route.From, route.To)
-	if err == nil {
-		server, err = e.dial(ctx, route.To, route.Port)
-	}
+	server, err := e.Dial(ctx, route.To, route.Port)
 	if err != nil {
 		e.refusedBy(route)
 		wire.Reset(client)

@@ -62,8 +62,7 @@ func (e *Env) add(name string, written spec.Service, restored bool) {
 	if kind := written.Kind(); kind.Simulated() {
 		e.standIns[name] = e.newStandIn(written)
 	} else if kind != spec.Job {
-		s := &service{name: name, spec: written, server: e.servers[name], log: logbuf.NewLog(), up: make(chan struct{})}
-		s.markUp = sync.OnceFunc(func() { close(s.up) })
+		s := &service{name: name, spec: written, server: e.servers[name], log: logbuf.NewLog()}
 		s.output, e.services[name] = io.MultiWriter(e.log.Lines(name), s.log), s
 	}
 	if database := e.databases[name]; database != nil {
@@ -139,15 +138,11 @@ func (e *Env) furnish(ctx context.Context, sandbox runtime.Spec, plan Plan, name
 	return sandbox, nil
 }
 
-// Dial connects to a port of a service, which it starts if that is dormant.
+// Dial connects to a port of a service.
 func (e *Env) Dial(ctx context.Context, name string, port int) (net.Conn, error) {
-	if err := e.wake(ctx, "", name); err != nil {
-		return nil, err
+	if missed := e.leftOut(name); missed != nil {
+		missed()
 	}
-	return e.dial(ctx, name, port)
-}
-
-func (e *Env) dial(ctx context.Context, name string, port int) (net.Conn, error) {
 	if e.standIns[name] != nil {
 		return e.Reach(ctx, "step", name, port)
 	}
@@ -158,7 +153,7 @@ func (e *Env) dial(ctx context.Context, name string, port int) (net.Conn, error)
 // Dialer connects to the main port of a service.
 func (e *Env) Dialer(name string) backing.Dial {
 	return func(ctx context.Context) (net.Conn, error) {
-		conn, err := e.dial(ctx, name, e.wires.Ports(name)[0])
+		conn, err := e.Dial(ctx, name, e.wires.Ports(name)[0])
 		if server := e.servers[name]; err == nil && server != nil && server.SignIn != nil {
 			if err := server.SignIn(ctx, conn); err != nil {
 				return nil, errors.Join(err, conn.Close())

@@ -3,26 +3,18 @@ package environment
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"proofrig/internal/spec"
 )
 
-// A dormancy is the wait of a lazy service for its first caller.
-type dormancy struct {
-	// ctx ends with the environment, or with the work that it was started for.
-	ctx  context.Context
-	once sync.Once
-	// awake is closed once it has started, failed to, or been stopped. err is then set.
-	awake chan struct{}
-	err   error
-}
-
-// StartFor is Start that leaves a lazy service until something calls it, unless it is one
-// of those named, or another service needs it. It may be called once, in place of Start.
-func (e *Env) StartFor(ctx context.Context, named []string) error {
-	services := e.Proof.Manifest.Services
-	needed := slices.Clone(named)
+// StartFor is Start that leaves out each lazy service, unless it is one of those named or
+// another that starts needs it.
+//
+// Whatever calls one that was left out is refused, and missed is called, from any goroutine.
+// Nothing that the environment shows can then be trusted. To start the service at that point
+// would be no better: its start would pass for the steps' work, and hold up what they wait for.
+func (e *Env) StartFor(ctx context.Context, named []string, missed func()) error {
+	services, needed := e.Proof.Manifest.Services, slices.Clone(named)
 	for _, entry := range services {
 		if !entry.Value.Lazy && entry.Value.Kind() != spec.Job {
 			needed = append(needed, entry.Name)
@@ -36,75 +28,22 @@ func (e *Env) StartFor(ctx context.Context, named []string) error {
 			}
 		}
 	}
-	waking, cancel := context.WithCancel(ctx)
-	context.AfterFunc(e.life, cancel)
+	e.mu.Lock()
 	for name, s := range e.services {
-		if !slices.Contains(needed, name) && !e.hasFinished(name) {
-			s.dormant = &dormancy{ctx: waking, awake: make(chan struct{})}
+		if !slices.Contains(needed, name) {
+			s.missed = missed
 		}
 	}
+	e.mu.Unlock()
 	return e.Start(ctx)
 }
 
-// wake starts a dormant service, and waits for it. A caller that is itself starting is not
-// kept waiting, as the other may be about to call it back: it is refused, as it could be
-// by any service that it does not need.
-func (e *Env) wake(ctx context.Context, caller, name string) error {
-	s := e.services[name]
-	if s == nil || s.dormant == nil {
-		return nil
+// leftOut returns what to call if a service is missed, or nil if it was not left out.
+func (e *Env) leftOut(name string) func() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if s := e.services[name]; s != nil {
+		return s.missed
 	}
-	s.dormant.once.Do(func() {
-		go func() {
-			defer close(s.dormant.awake)
-			s.dormant.err = e.startLate(s.dormant.ctx, s)
-		}()
-	})
-	if from := e.services[caller]; from != nil && from.starting.Load() {
-		return nil
-	}
-	select {
-	case <-s.dormant.awake:
-		return s.dormant.err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-func (e *Env) startLate(ctx context.Context, s *service) error {
-	for _, need := range s.spec.Needs {
-		if err := e.wake(ctx, "", need.Value); err != nil {
-			return err
-		}
-		if other := e.services[need.Value]; other != nil && other.dormant == nil && !e.hasFinished(other.name) {
-			select {
-			case <-other.up:
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			}
-		}
-	}
-	return e.StartService(ctx, s.name)
-}
-
-// settle keeps a dormant service from being woken, and returns why it failed to start, if it did.
-func (s *service) settle() error {
-	if s.dormant == nil {
-		return nil
-	}
-	s.dormant.once.Do(func() { close(s.dormant.awake) })
-	<-s.dormant.awake
-	return s.dormant.err
-}
-
-// Unwoken returns why a lazy service that was called did not start, having waited for
-// any that is starting. None is woken afterwards.
-func (e *Env) Unwoken() error {
-	var first error
-	for _, name := range e.names() {
-		if err := e.services[name].settle(); first == nil {
-			first = err
-		}
-	}
-	return first
+	return nil
 }

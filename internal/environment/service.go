@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"proofrig/internal/backing"
@@ -45,12 +44,8 @@ type service struct {
 	// launched says that no one has yet waited for the process, whose output begins at logStart.
 	launched bool
 	logStart int64
-	// starting is set until it is ready. up is closed by markUp, once Start has done with it.
-	starting atomic.Bool
-	up       chan struct{}
-	markUp   func()
-	// dormant is set, before anything runs, if it is to start when it is first called.
-	dormant *dormancy
+	// missed, which Env.mu guards, is set if StartFor has left it out.
+	missed func()
 	// debt is paid at its next start.
 	debt debt
 }
@@ -60,7 +55,6 @@ func (s *service) close() error {
 	if s.box != nil {
 		errs = append(errs, s.box.Close())
 	}
-	_ = s.settle() // it may be waking
 	if s.process != nil {
 		<-s.process.Done() // for the last of its log
 	}
@@ -130,8 +124,6 @@ func (e *Env) StartService(ctx context.Context, name string) error {
 	if s.process != nil && s.ended() == "" && !s.launched {
 		return nil
 	}
-	s.starting.Store(true)
-	defer s.starting.Store(false)
 	defer e.log.Stir() // an app goes on connecting to things after it is ready
 	if !s.launched {
 		if err := s.launch(ctx); err != nil {
@@ -172,7 +164,6 @@ func (e *Env) Stop(name string) error {
 		return nil
 	}
 	s := e.services[name]
-	_ = s.settle() // Unwoken reports it
 	s.switching.Lock()
 	defer s.switching.Unlock()
 	grace := appGrace

@@ -62,7 +62,7 @@ func (e *Env) swap(ctx context.Context) (retire func() error) {
 	case <-ctx.Done():
 		return nil
 	}
-	if s.running == nil || s.running.Proceed() != nil {
+	if s.running == nil || s.running.Proceed() != nil || s.running.Crashed() != nil || s.running.OutOfBounds(nil) != nil {
 		return nil
 	}
 	s.cancel()

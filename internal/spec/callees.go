@@ -35,14 +35,15 @@ func (p *Proof) eachAction(steps []Step, visit func(s Step, inherited string)) {
 func (p *Proof) Callees(c Criterion, kinds ...StepKind) (names []string) {
 	p.eachAction(slices.Concat(c.Given, c.Steps), func(s Step, inherited string) {
 		kind := s.Kind()
-		if len(kinds) > 0 && !slices.Contains(kinds, kind) || kind == Deploy || kind == Run && cmp.Or(s.Service.Value, inherited) == "" {
-			return
-		}
-		if name, err := p.Manifest.Target(kind, s.Subject().Value, inherited); err == nil && !slices.Contains(names, name) {
+		switch name, err := p.Manifest.Target(kind, s.Subject().Value, inherited); {
+		case len(kinds) > 0 && !slices.Contains(kinds, kind), kind == Run && cmp.Or(s.Service.Value, inherited) == "":
+		case kind == Deploy:
+			names = append(names, p.Manifest.Services.Names()...)
+		case err == nil:
 			names = append(names, name)
 		}
 	})
-	return names
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
 // SetupBrowses reports whether the manifest's setup has a browser step.

@@ -93,7 +93,7 @@ type Service struct {
 	Volumes    Table[Text]     `key:"volumes" for:"app job" doc:"folders shared by name between services, as name: /path"`
 	Files      Table[Content]  `key:"files" for:"app job postgres mysql redis nats" doc:"files to write before the first start, as path: text or path: {from: FILE}"`
 	Source     Text            `key:"source" for:"app job postgres mysql" doc:"the source whose built tree it runs in, or takes its migrations from"`
-	Lazy       bool            `key:"lazy" for:"app" doc:"it only answers calls, so a criterion starts it only if it or another service calls it"`
+	Lazy       bool            `key:"lazy" for:"app" doc:"it only answers calls, so it is started only for the criteria in which something calls it"`
 	Once       bool            `key:"once" for:"job" doc:"do not run it again on a deploy"`
 	Hosts      []Text          `key:"hosts" for:"stub mail" doc:"outside names that it also answers for, with TLS or without"`
 	Routes     []Route         `key:"routes" for:"stub" doc:"its answers; the first that matches wins, and no match is a 501"`

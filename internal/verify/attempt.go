@@ -11,7 +11,7 @@ import (
 	"proofrig/internal/environment"
 	"proofrig/internal/record"
 	"proofrig/internal/report"
-	"proofrig/internal/spec"
+	"proofrig/internal/seen"
 	"proofrig/internal/step"
 )
 
@@ -75,36 +75,69 @@ func attemptEvent(v *revision, c *criterion, d draw, try int) Event {
 	return event
 }
 
+// errMissed ends an attempt that called a lazy service which had been left out.
+var errMissed = errors.New("a lazy service was called")
+
+// attempt runs a case once. If that turns out to need a lazy service, it counts for
+// nothing, and is run again with every service.
 func (r *run) attempt(ctx context.Context, v *revision, c *criterion, d draw, try int) record.Attempt {
-	a := record.Attempt{Case: d.index + 1, Try: try, Seed: d.seed, Phase: record.PhaseStart, Steps: []record.Step{}}
 	start, event := time.Now(), attemptEvent(v, c, d, try)
 	if !v.unrecorded {
 		r.emit(event)
 	}
+	missable, miss := context.WithCancelCause(ctx)
+	defer miss(nil)
+	startAll := func(ctx context.Context, env *environment.Env) error { return env.Start(ctx) }
+	startFew := func(ctx context.Context, env *environment.Env) error {
+		return env.StartFor(ctx, c.proof.Callees(c.Criterion), func() { miss(errMissed) })
+	}
+	if r.Update { // a baseline that has been proposed cannot be taken back
+		startFew = startAll
+	}
+	made := r.inFork(missable, v, c, d, try, startFew)
+	if errors.Is(context.Cause(missable), errMissed) {
+		made = r.inFork(ctx, v, c, d, try, startAll)
+	}
+	r.offer(v, c, d, made)
+	if event.Outcome, event.Elapsed = made.attempt.Outcome, time.Since(start); !v.unrecorded {
+		r.emit(event)
+	}
+	return made.attempt
+}
+
+// A starter starts the services of a fork.
+type starter func(context.Context, *environment.Env) error
+
+// An attempted is an attempt, with what it stored and what it was denied.
+type attempted struct {
+	attempt record.Attempt
+	files   []storedFile
+	denied  []seen.Egress
+}
+
+func (r *run) inFork(ctx context.Context, v *revision, c *criterion, d draw, try int, start starter) attempted {
+	a, began := record.Attempt{Case: d.index + 1, Try: try, Seed: d.seed, Phase: record.PhaseStart, Steps: []record.Step{}}, time.Now()
 	store, stored := noting(r.store(v, attemptFolder(c, d, try)...))
 	env, session, err := r.fork(ctx, v, c)
 	if err == nil {
 		// Neither the revision nor the try is in the key: they all get the same inputs.
-		err = r.playIn(ctx, v, c, &a, &step.Runner{
+		err = r.playIn(ctx, v, c, &a, start, &step.Runner{
 			Env: env, Proof: c.proof, Session: session, Key: fmt.Sprintf("%q %s %d", cmp.Or(d.seed, r.Seed), c.ID.Value, a.Case),
 			Sensitive: r.redactor.Learn, Redact: r.redactor.Text, Store: store,
 			Browsers: r.rig.browsers, Propose: r.proposer(v, author{c, d}), Deploy: r.deployer(v, env, store),
 		})
-		r.noteDeniedIn(c, v, env)
-		a.Logs = storeLogs(env, store)
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	a.Outcome, a.Failure, a.MS = outcomeOf(err), failureOf(err), time.Since(start).Milliseconds()
-	if env != nil {
-		r.keepTimeline(env, &a, store)
-		r.offer(v, c, d, freshCase{a, *stored, env.Denied()})
+	a.Outcome, a.Failure, a.MS = outcomeOf(err), failureOf(err), time.Since(began).Milliseconds()
+	if env == nil || errors.Is(err, errMissed) {
+		return attempted{attempt: a}
 	}
-	if event.Outcome, event.Elapsed = a.Outcome, time.Since(start); !v.unrecorded {
-		r.emit(event)
-	}
-	return a
+	r.noteDeniedIn(c, v, env)
+	a.Logs = storeLogs(env, store)
+	r.keepTimeline(env, &a, store)
+	return attempted{a, *stored, env.Denied()}
 }
 
 // fork makes the environment in which a criterion starts: v's, unless it names another's.
@@ -125,72 +158,4 @@ func (r *run) fork(ctx context.Context, v *revision, c *criterion) (env *environ
 	}
 	env, err = from.snapshot.ForkToStart(ctx)
 	return env, from.session.Clone(), err
-}
-
-// playIn runs a case, and closes its environment.
-func (r *run) playIn(ctx context.Context, v *revision, c *criterion, a *record.Attempt, runner *step.Runner) error {
-	env := runner.Env
-	defer func() { r.tidy(env.Close()) }()
-	if c.Browses {
-		r.rig.browsers.Prepare(ctx, env)
-	}
-	rest := func() {
-		if v.patient {
-			env.Settle(ctx, 250*time.Millisecond)
-		}
-	}
-	err := play(ctx, runner, c, a, rest)
-	session := r.sessionToKeep(ctx, v, c, runner, err)
-	err = r.unlessFull(blame(env, runner.Finish(err)))
-	rest()
-	if a.Phase == record.PhaseSteps {
-		keepChanges(ctx, env, a)
-	}
-	if session != nil && outcomeOf(err) == record.Failed {
-		r.keep(ctx, c, env, session)
-	}
-	return err
-}
-
-// play starts a fork and runs a case in it. rest comes just before the steps, so that
-// what the start or given set off need not be taken for their work.
-func play(ctx context.Context, runner *step.Runner, c *criterion, a *record.Attempt, rest func()) (err error) {
-	env := runner.Env
-	var row spec.Table[spec.Data]
-	if len(c.Cases) > 0 {
-		row = c.Cases[a.Case-1]
-	}
-	if a.Inputs, err = runner.Define(ctx, row, c.Vars); err != nil {
-		return err
-	}
-	if err := runner.Route(c.Routes); err != nil {
-		return err
-	}
-	if err := env.StartFor(ctx, c.proof.Callees(c.Criterion)); err != nil {
-		return err
-	}
-	offsets := map[string]int64{}
-	for service, log := range env.Logs() {
-		offsets[service] = log.Len()
-	}
-	for _, phase := range []struct {
-		name  record.Phase
-		steps []spec.Step
-	}{{record.PhaseGiven, c.Given}, {record.PhaseSteps, c.Steps}} {
-		if a.Phase = phase.name; a.Phase == record.PhaseSteps {
-			rest()
-		}
-		steps, err := runner.Run(ctx, string(phase.name), phase.steps)
-		for _, s := range steps {
-			s.Given = phase.name == record.PhaseGiven
-			a.Steps = append(a.Steps, s)
-		}
-		if failure, ok := errors.AsType[*step.Failure](err); ok {
-			failure.Logs = append(failure.Logs, lastLines(env, offsets)...)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

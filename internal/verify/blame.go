@@ -16,9 +16,6 @@ func blame(env *environment.Env, err error) error {
 	if cause := env.OutOfBounds(err); cause != nil && !errors.Is(err, ErrInterrupted) {
 		return cause
 	}
-	if cause := env.Unwoken(); cause != nil && !errors.Is(err, ErrInterrupted) {
-		err = cause
-	}
 	if outcomeOf(err) == record.Failed {
 		failureOf(err).Observed += env.Slowed()
 	}

@@ -108,6 +108,9 @@ func (r *run) deployer(v *revision, env *environment.Env, store storer) step.Dep
 				return nil, err
 			}
 		}
+		if to, err = to.started(); err != nil {
+			return nil, err
+		}
 		account = &record.Deployment{Revision: to.Name, Migrations: []record.Migration{}, Restarted: []string{}, Schema: []record.Provision{}}
 		journal := &stage.Journal{Patience: r.patience(), Store: func(log string, data []byte) string { return store(data, ".log", "deploy "+log) }}
 		before, after, err := env.Deploy(ctx, to.start.snapshot.Plan(), services, journal, account)

@@ -44,6 +44,7 @@ func (r *run) execute(ctx context.Context) {
 	})
 	r.runCriteria(ctx, r.head)
 	wg.Wait()
+	r.confirmBase(ctx)
 	r.compareRevisions(ctx)
 	if ctx.Err() == nil {
 		r.keepBaseResults()

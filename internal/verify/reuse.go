@@ -21,6 +21,7 @@ import (
 	"proofrig/internal/record"
 	"proofrig/internal/redact"
 	"proofrig/internal/seen"
+	"proofrig/internal/stage"
 )
 
 // The base is the same from one edit to the next, so what passed on it need not run again.
@@ -60,13 +61,7 @@ type reuse struct {
 	browser string
 
 	mu    sync.Mutex
-	fresh map[string]freshCase
-}
-
-type freshCase struct {
-	attempt record.Attempt
-	files   []storedFile
-	denied  []seen.Egress
+	fresh map[string]attempted
 }
 
 // mayReuse reports whether all that the base's results depend on can be named.
@@ -93,7 +88,7 @@ func (r *run) openReuse() *reuse {
 		code := plan.CodeOf(entry.Value)
 		inputs = append(inputs, plan.Version(entry.Name), plan.Digest(entry.Value), code.Tree.ID, fmt.Sprint(code.Workspace.Root))
 	}
-	u := &reuse{fresh: map[string]freshCase{}}
+	u := &reuse{fresh: map[string]attempted{}}
 	if found, err := browser.Locate(); err == nil && isolation.HostPrograms {
 		u.browser = stamp(found)
 	}
@@ -146,7 +141,7 @@ func (r *run) assumeBase(ctx context.Context) {
 	v.started = sync.OnceValues(func() (*revision, error) {
 		r.bringUp(ctx, late)
 		if late.err != nil {
-			return nil, errors.New("the base started in run " + earlier.Run + ", and does not now: " + late.err.Error())
+			return late, errors.New("the base started in run " + earlier.Run + ", and does not now: " + late.err.Error())
 		}
 		return late, nil
 	})
@@ -195,7 +190,7 @@ func noting(store storer) (storer, *[]storedFile) {
 }
 
 // offer keeps an attempt for later runs, if it is one to keep.
-func (r *run) offer(v *revision, c *criterion, d draw, fresh freshCase) {
+func (r *run) offer(v *revision, c *criterion, d draw, fresh attempted) {
 	if v != r.base || fresh.attempt.Try != 1 || fresh.attempt.Outcome != record.Passed {
 		return
 	}
@@ -221,25 +216,48 @@ func (r *run) keepBaseResults() {
 	if u == nil || len(u.fresh) == 0 || v.err != nil || v.OwnManifest || drew(v.Setup) || r.trouble != nil {
 		return
 	}
+	for host, attempt := range v.denied {
+		if r.redactor.Text(host+" "+attempt.Reason) != host+" "+attempt.Reason {
+			return // it could be neither stored as it is, nor recognised once redacted
+		}
+	}
 	_, _ = cache.Put(r.rig.cache, u.key, func(dir string) (baseResults, error) {
-		all := baseResults{Dir: dir, Run: r.record.ID, Applied: v.Migrations, Schema: v.schema, Denied: r.redactedDenials(v.deniedAtStart), Cases: map[string]passedCase{}}
+		all := baseResults{Dir: dir, Run: r.record.ID, Applied: v.Migrations, Schema: v.schema, Denied: v.deniedAtStart, Cases: map[string]passedCase{}}
 		maps.Copy(all.Cases, u.earlier.Cases)
 		for name, fresh := range u.fresh {
 			a := r.redacted(fresh.attempt)
 			a.Reused = r.record.ID
 			data, _ := json.Marshal(a)
-			all.Cases[name] = passedCase{Attempt: data, Files: fresh.files, Denied: r.redactedDenials(fresh.denied)}
+			all.Cases[name] = passedCase{Attempt: data, Files: fresh.files, Denied: fresh.denied}
 		}
 		return all, r.copyEvidence(all)
 	})
 }
 
-func (r *run) redactedDenials(denied []seen.Egress) []seen.Egress {
-	denied = slices.Clone(denied)
-	for i, attempt := range denied {
-		denied[i].To, denied[i].Reason = r.redactor.Text(attempt.To), r.redactor.Text(attempt.Reason)
+// confirmBase looks again where the head's preparation has failed, since that is held
+// against the change only if it works on the base, and the hour may have broken both.
+func (r *run) confirmBase(ctx context.Context) {
+	v := r.base
+	if v == nil || v.err != nil || r.reuse == nil {
+		return
 	}
-	return denied
+	if broke, ok := errors.AsType[*stage.Error](r.head.err); ok && (broke.Stage == stage.Seed || broke.Stage == stage.Setup) {
+		if late, err := v.started(); err != nil {
+			v.err, v.trustedErr, v.Reused = late.err, late.err, ""
+			clear(v.attempts)
+		}
+		return
+	}
+	var wg sync.WaitGroup
+	for _, c := range r.criteria {
+		for i, head := range r.head.attempts[c] {
+			unprepared := slices.ContainsFunc(head, func(a record.Attempt) bool { return a.Outcome == record.Failed && a.Phase == record.PhaseGiven })
+			if cases := v.attempts[c]; unprepared && len(cases[i]) > 0 && cases[i][0].Reused != "" {
+				r.inSlot(ctx, &wg, func() { cases[i] = r.runCase(ctx, v, c, c.draws[i]) })
+			}
+		}
+	}
+	wg.Wait()
 }
 
 func (r *run) copyEvidence(all baseResults) error {
