@@ -66,20 +66,33 @@ func named(name string, shifted bool) (Key, bool) {
 	if size != len(name) || c == utf8.RuneError || !unicode.IsPrint(c) {
 		return Key{}, false
 	}
-	if shifted {
-		name = strings.ToUpper(name)
-	}
-	key := Key{Key: name, Text: name}
+	return character(c, shifted), true
+}
+
+// The keys that are not letters, and what each gives with Shift.
+const (
+	plainSigns   = "0123456789;=,-./`[\\]'"
+	shiftedSigns = `)!@#$%^&*(:+<_>?~{|}"`
+)
+
+// character has no code for what a US keyboard has no key for.
+func character(c rune, shifted bool) (key Key) {
+	const digits = 10
+	sign := max(strings.IndexRune(plainSigns, c), strings.IndexRune(shiftedSigns, c))
 	switch upper := unicode.ToUpper(c); {
-	case upper >= 'A' && upper <= 'Z':
+	case c < utf8.RuneSelf && unicode.IsLetter(c):
 		key.Code, key.KeyCode = "Key"+string(upper), int64(upper)
-	case c >= '0' && c <= '9':
-		key.Code, key.KeyCode = "Digit"+name, int64(c)
-	default:
-		if i := strings.IndexRune(";=,-./`[\\]'", c); i >= 0 {
-			key.Code = strings.Fields("Semicolon Equal Comma Minus Period Slash Backquote BracketLeft Backslash BracketRight Quote")[i]
-			key.KeyCode = []int64{186, 187, 188, 189, 190, 191, 192, 219, 220, 221, 222}[i]
-		}
+	case sign >= digits:
+		key.Code = strings.Fields("Semicolon Equal Comma Minus Period Slash Backquote BracketLeft Backslash BracketRight Quote")[sign-digits]
+		key.KeyCode = []int64{186, 187, 188, 189, 190, 191, 192, 219, 220, 221, 222}[sign-digits]
+	case sign >= 0:
+		key.Code, key.KeyCode = "Digit"+plainSigns[sign:sign+1], int64(plainSigns[sign])
 	}
-	return key, true
+	if shifted && sign >= 0 {
+		c = rune(shiftedSigns[sign])
+	} else if shifted {
+		c = unicode.ToUpper(c)
+	}
+	key.Key, key.Text = string(c), string(c)
+	return key
 }
