@@ -1,8 +1,13 @@
 package bench
 
 import (
+	"bytes"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -47,6 +52,7 @@ func BenchmarkBrowser(b *testing.B) {
 	}
 	first := attempt(proof.Criteria[1])
 	var overHTTP, inBrowser []float64
+	before := descendantsCPU("self")
 	for b.Loop() {
 		// Each is timed after one of its own kind, and so pays for that one's tidying up.
 		attempt(proof.Criteria[0])
@@ -60,4 +66,25 @@ func BenchmarkBrowser(b *testing.B) {
 	b.ReportMetric(middle(inBrowser), "ms-browser")
 	b.ReportMetric(middle(inBrowser)-middle(overHTTP), "ms-more")
 	b.ReportMetric(first, "ms-first")
+	// Between criteria, the browser's are the only processes that have done any work.
+	b.ReportMetric((descendantsCPU("self")-before)/float64(2*len(inBrowser)), "ms-chromium-cpu")
+}
+
+// descendantsCPU is the milliseconds that the living descendants of a process have
+// used, with those that they have waited for.
+func descendantsCPU(pid string) (total float64) {
+	const tick, firstTime = 10, 11 // see proc_pid_stat(5)
+	for _, list := range must(filepath.Glob("/proc/" + pid + "/task/*/children")) {
+		children, _ := os.ReadFile(list) // a thread or a process may have ended since
+		for child := range strings.FieldsSeq(string(children)) {
+			stat, _ := os.ReadFile("/proc/" + child + "/stat")
+			if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > 0 {
+				for _, ticks := range fields[firstTime : firstTime+4] {
+					total += tick * must(strconv.ParseFloat(ticks, 64))
+				}
+			}
+			total += descendantsCPU(child)
+		}
+	}
+	return total
 }
