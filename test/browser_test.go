@@ -34,6 +34,8 @@ func TestBrowserSteps(t *testing.T) {
 	res := judged(t, files{
 		"proofrig.yaml": browsed, "proof/data/a.txt": "from a file", "form.sh": webPage(form), "count.sh": "echo x >>/tmp/n; wc -l </tmp/n",
 		"outside.sh": webPage(`<iframe src=https://pay.example/frame></iframe><img src=http://ads.example/a><script>fetch('http://queue:6379/')</script>`),
+		"noisy.sh":   webPage(`<script>for (let i = 0; i <= 1000; i++) console.error(i < 1000 ? 'known' : 'new')</script>`),
+		"leaves.sh":  webPage(`<script>if (location.search) document.write('<h1>Other</h1>'); setTimeout(() => location = location.search ? '/leaves' : '/leaves?other', 150)</script>`),
 		"wide.sh":    webPage(`<img width=900 height=9 src="data:,">`), "flash.sh": webPage(`<p id=p>Error<script>setTimeout(() => p.remove(), 3000)</script>`),
 	}, map[string]string{
 		"actions": `- browser:
@@ -82,7 +84,12 @@ func TestBrowserSteps(t *testing.T) {
 		"selector":   visit + "within: 1ms\n  expect: page.find('.error') == []\n# fails: page.find takes a locator",
 		"role":       visit + "within: 1ms\n  expect: 'page.find({\"role\": \"alret\"}) == []'\n# fails: not an ARIA role",
 		"throughout": "- {browser: [goto: /flash], throughout: 1s, expect: page.text == ''}\n# fails: Error",
-		"stopped":    "- stop: api\n" + visit + "expect: page.errors == []\n# fails: api refused the connection on port 8080",
+		"noisy":      "- {browser: [goto: /noisy], within: 1ms, expect: 'page.errors.all(e, e == \"known\")'}\n# fails: errors are not all known",
+		"two-pages": `- browser: [goto: /leaves]
+  within: 3s
+  expect: 'page.url.endsWith("/leaves") && "abcdefghijklmnopqrstuvwxyz".split("").exists(c, page.find({"role": "heading"}) != [])'
+# fails: still, after 3s`,
+		"stopped": "- stop: api\n" + visit + "expect: page.errors == []\n# fails: api refused the connection on port 8080",
 	})
 	if b := res.Environment.Browser; b == nil || !b.Confined || !strings.Contains(b.Version, "Chrome/") || !strings.HasPrefix(b.Devices["phone"], "390x844") {
 		t.Errorf("the browser is %s", asJSON(b))

@@ -138,9 +138,9 @@ func (b *Browser) start(ctx context.Context, argv []string) error {
 		return err
 	}
 	b.Version, b.userAgent = version.Product, strings.Replace(version.UserAgent, "HeadlessChrome", "Chrome", 1)
-	// Every new page then waits until it is being watched.
+	// Every new page, and every worker that is no one page's, then waits until it is being watched.
 	return await(ctx, post(b.session, target.SetAutoAttach, target.SetAutoAttachParams{
-		AutoAttach: true, WaitForDebuggerOnStart: true, Flatten: new(true), Filter: target.Filter{{Type: "page"}},
+		AutoAttach: true, WaitForDebuggerOnStart: true, Flatten: new(true), Filter: target.Filter{{Type: "page"}, {Type: "shared_worker"}, {Type: "service_worker"}},
 	}))
 }
 

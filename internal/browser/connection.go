@@ -8,28 +8,12 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/cdp/jsonv2"
 	"github.com/chromedp/cdproto/target"
 )
-
-// maxMessage bounds one message from the browser.
-const maxMessage = 256 << 20
-
-// A message is a command, its reply or an event of the DevTools protocol.
-type message struct {
-	ID      int64            `json:"id,omitzero"`
-	Session target.SessionID `json:"sessionId,omitempty"`
-	Method  string           `json:"method,omitempty"`
-	Params  jsonv2.Value     `json:"params,omitzero"`
-	Result  jsonv2.Value     `json:"result,omitzero"`
-	Error   *refusal         `json:"error,omitzero"`
-
-	// unread is where a handler says that it could not read the event.
-	unread *error
-}
 
 // A refusal is the browser's answer to a command that it could not carry out,
 // most often because the document that it was about has gone.
@@ -71,20 +55,11 @@ func connect(commands net.Conn, replies io.ReadCloser, explain func(error) error
 
 func (c *connection) read(replies io.Reader) error {
 	for reader := bufio.NewReaderSize(replies, 64<<10); ; {
-		var data []byte
-		for err := bufio.ErrBufferFull; err != nil; {
-			var piece []byte
-			if piece, err = reader.ReadSlice(0); err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-				return err
-			}
-			if data = append(data, piece...); len(data) > maxMessage {
-				return fmt.Errorf("it sent a message of more than %d MB", maxMessage>>20)
-			}
-		}
-		m := message{unread: new(error)}
-		if err := decode(data[:len(data)-1], &m); err != nil {
+		m, err := readMessage(reader, maxMessage)
+		if err != nil {
 			return err
 		}
+		m.unread = new(error)
 		c.mu.Lock()
 		reply, handle := c.replies[m.ID], c.handlers[m.Session]
 		delete(c.replies, m.ID)
@@ -98,16 +73,6 @@ func (c *connection) read(replies io.Reader) error {
 			return *m.unread
 		}
 	}
-}
-
-// decode lets pass the halves of characters that a page's strings can hold.
-func decode[T any](data []byte, into *T) error {
-	return jsonv2.Unmarshal(data, into, jsonv2.AllowInvalidUTF8(true))
-}
-
-func encode[T any](value T) []byte {
-	data, _ := jsonv2.Marshal(value, jsonv2.AllowInvalidUTF8(true)) // the types are ours, and all can be written
-	return data
 }
 
 // listen gives a session's events to handle, or with nil to no one. handle must
@@ -140,6 +105,8 @@ type session struct {
 	id target.SessionID
 	// open ends, with a cause, when there will be no more replies.
 	open context.Context
+	// spent, if set, counts the bytes of the results in one reading of a page, which come to maxMessage at most.
+	spent *atomic.Int64
 }
 
 // send writes a command at once, and returns a way to wait for its result.
@@ -162,7 +129,11 @@ func send[P, R any](s session, command cdp.Command[P, R], params P) func(context
 			if m.Error != nil {
 				return result, fmt.Errorf("%s: %w", command.Method, m.Error)
 			}
-			return result, decode(m.Result, &result)
+			if m.tooLong || s.spent != nil && s.spent.Add(int64(len(m.Result))) > maxMessage {
+				return result, pageErrorf("there is more than %d MB to read from the page", maxMessage>>20)
+			}
+			err = decode(m.Result, &result)
+			return result, err
 		case <-s.open.Done():
 			err = context.Cause(s.open)
 		case <-ctx.Done():

@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -30,6 +31,8 @@ type download struct {
 	guid        string
 	size        float64
 	ended, done bool
+	// lasting marks one that no action waits for any longer.
+	lasting bool
 }
 
 func (t *Tab) downloadBegins(e chrome.EventDownloadWillBegin) {
@@ -38,11 +41,13 @@ func (t *Tab) downloadBegins(e chrome.EventDownloadWillBegin) {
 		return
 	}
 	t.pages[i].leaving = false
-	if len(t.journal.downloads) >= maxDownloads {
+	log := &t.journal.downloads
+	if len(log.entries) >= maxDownloads {
+		log.lacks = fmt.Sprintf("there were more than the %d that are kept", maxDownloads)
 		t.cancelDownload(e.GUID)
 		return
 	}
-	t.journal.downloads = append(t.journal.downloads, &download{Download: Download{Name: e.SuggestedFilename, URL: shorten(e.URL)}, guid: e.GUID})
+	log.add(&download{Download: Download{Name: shorten(e.SuggestedFilename), URL: shorten(e.URL)}, guid: e.GUID})
 }
 
 func (t *Tab) cancelDownload(guid string) {
@@ -54,7 +59,7 @@ func (t *Tab) cancelDownload(guid string) {
 }
 
 func (t *Tab) downloadGoesOn(e chrome.EventDownloadProgress) {
-	all := t.journal.downloads
+	all := t.journal.downloads.entries
 	i := slices.IndexFunc(all, func(d *download) bool { return d.guid == e.GUID && !d.ended })
 	if i < 0 {
 		return
@@ -67,6 +72,7 @@ func (t *Tab) downloadGoesOn(e chrome.EventDownloadProgress) {
 	switch {
 	case total > maxDownload:
 		d.ended, d.done, d.size, d.Failure = true, true, 0, fmt.Sprintf("a tab's downloads may come to %d MB at most", maxDownload>>20)
+		t.journal.downloads.lacks = d.Failure
 		t.cancelDownload(d.guid)
 	case e.State == "canceled":
 		d.ended, d.done, d.Failure = true, true, "it was cut short"
@@ -81,6 +87,19 @@ func (t *Tab) downloadGoesOn(e chrome.EventDownloadProgress) {
 			})
 		})
 	}
+}
+
+// saved lists the files that have come, and says why there may be others. The caller holds the lock.
+func (t *Tab) saved() (files []Download, lacks string) {
+	lacks = t.journal.downloads.lacks
+	for _, d := range t.journal.downloads.entries {
+		if !d.done {
+			lacks = cmp.Or(lacks, d.Name+" is still on its way")
+		} else if d.Failure == "" {
+			files = append(files, d.Download)
+		}
+	}
+	return files, lacks
 }
 
 // collect takes a file out of the sandbox, which other tabs share.

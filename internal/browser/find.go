@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"proofrig/internal/browser/locator"
 )
@@ -214,14 +213,4 @@ func (p *page) where() string {
 		return fmt.Sprintf("%s (status %d)", shorten(p.url), p.status)
 	}
 	return shorten(p.url)
-}
-
-// pause waits for longer the more tries there have been.
-func pause(ctx context.Context, tries int) error {
-	select {
-	case <-time.After(min(time.Duration(1+tries*tries)*2*time.Millisecond, 200*time.Millisecond)):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -78,11 +78,13 @@ func (t *Tab) Press(ctx context.Context, l *locator.Locator, chord string) error
 }
 
 func (p *page) press(ctx context.Context, keys []keyboard.Key) error {
+	const left = 1 // the side of the keyboard
 	var events []pending
 	var held int64
 	dispatch := func(kind input.DispatchKeyEventType, key keyboard.Key, text string) {
 		events = append(events, post(p.session, input.DispatchKeyEvent, input.DispatchKeyEventParams{
 			Type: kind, Modifiers: held, Key: key.Key, Code: key.Code, WindowsVirtualKeyCode: key.KeyCode, Text: text, UnmodifiedText: text,
+			Location: map[bool]int64{true: left}[key.Modifier != 0],
 		}))
 	}
 	for _, key := range keys {
@@ -142,6 +144,9 @@ func (h handle) chooser(ctx context.Context, tries int) (field handle, err error
 	if err := t.until(ctx, func() bool { opened = p.chooser; return opened != nil }); err != nil {
 		return field, t.blame(err, "it is not a file input, and a click on it opened no file chooser")
 	}
+	if opened.BackendNodeID == 0 {
+		return field, pageErrorf("the chooser that it opens belongs to no file input, and so cannot be given files")
+	}
 	if field.frame, err = p.enter(ctx, opened.FrameID); err == nil {
 		field.id, err = field.frame.hold(ctx, opened.BackendNodeID)
 	}
@@ -154,8 +159,10 @@ func (t *Tab) Wait(ctx context.Context, l locator.Locator, visible bool) error {
 		_, elements, err := p.find(ctx, l)
 		i := slices.IndexFunc(elements, func(e Element) bool { return e.Visible })
 		switch {
-		case err != nil, visible == (i >= 0):
+		case err != nil, visible && i >= 0:
 			return err
+		case !visible && i < 0:
+			return p.whole()
 		case !visible:
 			return notYetf("%s is still visible", elements[i])
 		case len(elements) > 0:

@@ -7,10 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chromedp/cdproto/cdp"
 	cdplog "github.com/chromedp/cdproto/log"
-	"github.com/chromedp/cdproto/network"
 	js "github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/cdproto/target"
 )
 
 // A page can write without end, so this many of each kind of entry are kept, each
@@ -29,17 +28,13 @@ type Line struct {
 	// and a failed console.assert.
 	ScriptError bool
 
-	exception int64
+	exception exception
 }
 
-// An Exchange is a request that a page made.
-type Exchange struct {
-	At          time.Time
-	Took        time.Duration
-	Method, URL string
-	// Status is 0 if there was no response, and Failure then says why.
-	Status  int
-	Failure string
+// An exception's number is its own only within a session.
+type exception struct {
+	session target.SessionID
+	id      int64
 }
 
 // Activity is what a tab's pages have done.
@@ -48,11 +43,18 @@ type Activity struct {
 	Network []Exchange
 }
 
-type request struct {
-	Exchange
-	loader cdp.LoaderID
-	// lasting marks one that no action waits for: a stream, or a poll that is held open.
-	lasting bool
+// A ledger is the first entries of one kind since a tab was opened.
+type ledger[T any] struct {
+	entries []T
+	// lacks says why there are entries that it does not have, or is "".
+	lacks string
+}
+
+func (l *ledger[T]) add(entry T) {
+	if len(l.entries) >= maxEntries {
+		l.lacks = fmt.Sprintf("there were more than the %d that are kept", maxEntries)
+	}
+	l.entries = keep(l.entries, entry)
 }
 
 // A journal is what has happened in a tab. The tab's lock guards it.
@@ -60,12 +62,12 @@ type journal struct {
 	// console and requests are since the last call of Activity.
 	console   []Line
 	requests  []*request
-	errors    []Line
-	dialogs   []Dialog
-	downloads []*download
+	errors    ledger[Line]
+	dialogs   ledger[Dialog]
+	downloads ledger[*download]
 	// begun counts every request so far, and first holds those that there is room for.
 	begun int
-	first []*request
+	first ledger[*request]
 }
 
 // Activity returns what has happened since it was last called.
@@ -102,13 +104,13 @@ func shorten(text string) string {
 func (j *journal) note(line Line) {
 	line.At, line.Text = time.Now(), shorten(line.Text)
 	if j.console = keep(j.console, line); line.ScriptError {
-		j.errors = keep(j.errors, line)
+		j.errors.add(line)
 	}
 }
 
 func (j *journal) noteDialog(d Dialog) {
 	d.Message = shorten(d.Message)
-	j.dialogs = keep(j.dialogs, d)
+	j.dialogs.add(d)
 	j.note(Line{Level: d.Type, Text: d.Message + map[bool]string{true: " (accepted)", false: " (dismissed)"}[d.Accepted]})
 }
 
@@ -121,20 +123,21 @@ func (j *journal) noteConsole(m message) {
 		j.note(Line{Level: string(e.Type), Text: strings.Join(words, " "), ScriptError: e.Type == "error" || e.Type == "assert"})
 	})
 	on(m, js.ExceptionThrown, func(e js.EventExceptionThrown) {
-		j.note(Line{Level: "error", Text: thrown(e.ExceptionDetails), ScriptError: true, exception: e.ExceptionDetails.ExceptionID})
+		j.note(Line{Level: "error", Text: thrown(e.ExceptionDetails), ScriptError: true, exception: exception{m.Session, e.ExceptionDetails.ExceptionID}})
 	})
 	// A rejection is reported at once, and taken back if it is handled later.
 	on(m, js.ExceptionRevoked, func(e js.EventExceptionRevoked) {
-		for i, line := range slices.Backward(j.errors) {
-			if line.exception == e.ExceptionID {
-				j.errors = slices.Delete(j.errors, i, i+1)
+		for i, line := range slices.Backward(j.errors.entries) {
+			if line.exception == (exception{m.Session, e.ExceptionID}) {
+				j.errors.entries = slices.Delete(j.errors.entries, i, i+1)
 				break
 			}
 		}
 	})
 	on(m, cdplog.EntryAdded, func(e cdplog.EventEntryAdded) {
-		if entry := e.Entry; entry.Source != "network" && entry.Level != "verbose" {
-			j.note(Line{Level: string(entry.Level), Text: entry.Text, ScriptError: entry.Source == "worker" && entry.Level == "error"})
+		// A worker's own session tells of its lines.
+		if entry := e.Entry; entry.Source != "network" && entry.Source != "worker" && entry.Level != "verbose" {
+			j.note(Line{Level: string(entry.Level), Text: entry.Text})
 		}
 	})
 }
@@ -175,46 +178,4 @@ func show(value *js.RemoteObject) string {
 		return "[" + strings.Join(parts, ", ") + "]"
 	}
 	return "{" + strings.Join(parts, ", ") + "}"
-}
-
-func (p *page) noteTraffic(m message) {
-	finish := func(id network.RequestID, failure string) {
-		if r := p.requests[id]; r != nil {
-			if r.Took = time.Since(r.At); r.Status == 0 {
-				r.Failure = p.tab.proxy.explain(r.URL, failure)
-			}
-			delete(p.requests, id)
-		}
-	}
-	on(m, network.RequestWillBeSent, func(e network.EventRequestWillBeSent) {
-		if r := p.requests[e.RequestID]; r != nil && e.RedirectResponse != nil {
-			r.Status = int(e.RedirectResponse.Status)
-			finish(e.RequestID, "")
-		}
-		if !strings.HasPrefix(e.Request.URL, "http") {
-			return
-		}
-		// A worker's script has no loader, and its end is told to the worker alone.
-		r := &request{Exchange{At: time.Now(), Method: e.Request.Method, URL: shorten(e.Request.URL)}, e.LoaderID, e.LoaderID == "" || e.Type == "EventSource" || e.Type == "Media"}
-		if e.LoaderID == "" {
-			r.Failure = "only the worker saw the answer"
-		}
-		if e.Type == "Document" && e.FrameID == p.main {
-			p.document = r
-		}
-		j := &p.tab.journal
-		p.requests[e.RequestID], j.requests, j.first, j.begun = r, keep(j.requests, r), keep(j.first, r), j.begun+1
-	})
-	on(m, network.ResponseReceived, func(e network.EventResponseReceived) {
-		if r := p.requests[e.RequestID]; r != nil {
-			r.Status, r.Failure, r.Took = int(e.Response.Status), "", time.Since(r.At)
-		}
-	})
-	on(m, network.LoadingFinished, func(e network.EventLoadingFinished) { finish(e.RequestID, "") })
-	on(m, network.LoadingFailed, func(e network.EventLoadingFailed) {
-		if e.CorsErrorStatus != nil {
-			e.ErrorText = "refused by CORS: " + string(e.CorsErrorStatus.CorsError)
-		}
-		finish(e.RequestID, cmp.Or(e.ErrorText, "blocked: "+string(e.BlockedReason)))
-	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
@@ -110,16 +111,13 @@ func (t *Tab) settle(ctx context.Context) error {
 // idle reports whether there is nothing to wait for. The caller holds the lock.
 func (t *Tab) idle() bool {
 	p := t.front()
-	return p == nil || t.opening == 0 && p.watched && !p.leaving && !p.loading && !p.fetching()
+	return p == nil || t.opening == 0 && p.watched && !p.leaving && !p.loading && !t.fetching()
 }
 
-func (p *page) fetching() bool {
-	for _, r := range p.requests {
-		if !r.lasting {
-			return true
-		}
-	}
-	return false
+// fetching reports whether the page in front, or a worker, waits for an answer, or a file is on its way.
+func (t *Tab) fetching() bool {
+	return t.front().requests.awaited() || slices.ContainsFunc(t.workers, func(w *worker) bool { return w.requests.awaited() }) ||
+		slices.ContainsFunc(t.journal.downloads.entries, func(d *download) bool { return !d.done && !d.lasting })
 }
 
 // outwait waits for a page to load, and for the rest only as long as is reasonable.
@@ -138,12 +136,15 @@ func (t *Tab) outwait(ctx context.Context, deadline time.Time) error {
 	if err := t.until(ctx, front(func(p *page) bool { return p.watched && !p.loading })); err != nil {
 		return err
 	}
-	if !t.briefly(ctx, time.Until(deadline), front(func(p *page) bool { return p.loading || !p.fetching() })) {
+	if !t.briefly(ctx, time.Until(deadline), front(func(p *page) bool { return p.loading || !t.fetching() })) {
 		t.update(func() {
-			for _, p := range t.pages {
-				for _, r := range p.requests {
+			for _, open := range t.allTraffic() {
+				for _, r := range open {
 					r.lasting = true
 				}
+			}
+			for _, d := range t.journal.downloads.entries {
+				d.lasting = true
 			}
 		})
 	}
@@ -162,6 +163,17 @@ func (t *Tab) loaded() error {
 		return pageErrorf("%s could not be loaded: %s", shorten(p.url), cmp.Or(failure, "there was no answer"))
 	}
 	return t.crash
+}
+
+// whole refuses a page that is still loading, as what it lacks so far shows nothing.
+// Ask after reading it.
+func (p *page) whole() error {
+	p.tab.mu.Lock()
+	defer p.tab.mu.Unlock()
+	if p.loading {
+		return notYetf("the page did not finish loading")
+	}
+	return nil
 }
 
 // nextFrame returns once the page in front has drawn a frame, or has gone.

@@ -25,8 +25,9 @@ type State struct {
 	Dialogs   []Dialog
 	Downloads []Download
 	Requests  []Exchange
-	// MoreRequests says that there were too many to keep.
-	MoreRequests bool
+	// Lacks says, of each of those lists that is not whole, why. Nothing may then
+	// be concluded from what is not in it.
+	Lacks struct{ Errors, Dialogs, Downloads, Requests string }
 }
 
 // URL returns the address of the page in front.
@@ -37,6 +38,14 @@ func (t *Tab) URL() string {
 		return p.url
 	}
 	return ""
+}
+
+// Shown changes whenever another document comes to the front. What is read between
+// two calls that give the same number is all of one document.
+func (t *Tab) Shown() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.shown
 }
 
 // read calls look with the frames that a person could see.
@@ -71,24 +80,21 @@ func (t *Tab) State(ctx context.Context) (state State, err error) {
 				state.Focus = *seen.Focus
 			}
 		}
+		if err := p.whole(); err != nil {
+			return err
+		}
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if p.loading {
-			return notYetf("the page did not finish loading") // and what it lacks so far shows nothing
-		}
-		state.URL, state.Status, state.Dialogs = p.url, p.status, slices.Clone(t.journal.dialogs)
-		for _, line := range t.journal.errors {
+		j := &t.journal
+		state.URL, state.Status, state.Dialogs = p.url, p.status, slices.Clone(j.dialogs.entries)
+		for _, line := range j.errors.entries {
 			state.Errors = append(state.Errors, line.Text)
 		}
-		for _, r := range t.journal.first {
+		for _, r := range j.first.entries {
 			state.Requests = append(state.Requests, r.Exchange)
 		}
-		state.MoreRequests = t.journal.begun > len(state.Requests)
-		for _, d := range t.journal.downloads {
-			if d.done && d.Failure == "" {
-				state.Downloads = append(state.Downloads, d.Download)
-			}
-		}
+		state.Downloads, state.Lacks.Downloads = t.saved()
+		state.Lacks.Errors, state.Lacks.Dialogs, state.Lacks.Requests = j.errors.lacks, j.dialogs.lacks, j.first.lacks
 		return nil
 	})
 	if err == nil {

@@ -96,12 +96,12 @@ func TestObservations(t *testing.T) {
 		},
 		"devices": func(v *visit) {
 			const telling = `<script>document.title = [innerWidth, matchMedia('(hover: hover)').matches, matchMedia('(prefers-color-scheme: dark)').matches,
-				/Mobile/.test(navigator.userAgent), (1.5).toLocaleString(), new Date(0).getHours()].join(' ')</script>`
+				/Mobile/.test(navigator.userAgent), navigator.userAgentData.mobile, navigator.userAgentData.platform, (1.5).toLocaleString(), new Date(0).getHours()].join(' ')</script>`
 			v.show(telling)
-			same(v, v.state().Title, "1280 true false false 1.5 0")
+			same(v, v.state().Title, "1280 true false false false Linux 1.5 0")
 			v.ok(v.Emulate(v.ctx(), device.Device{Width: 320, Height: 500, Mobile: true, Dark: true, Locale: "de-DE", Timezone: "Asia/Tokyo"}))
 			v.show(telling)
-			same(v, v.state().Title, "320 false true true 1,5 9")
+			same(v, v.state().Title, "320 false true true true Android 1,5 9")
 			v.show(noting + `<div style="width:900px;height:2000px"></div><button id=far style="margin-left:800px">Far</button>`)
 			v.click(at{Text: "Far"})
 			same(v, v.state().Title, "far")

@@ -1,8 +1,11 @@
 package browser
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -24,6 +27,11 @@ import (
 // errClosed is a refusal, as the work can go on in the page that is left.
 var errClosed = &refusal{"the page has closed"}
 
+var errApart = errors.New("a frame of the page runs in a process of its own, where it cannot be watched")
+
+// maxOrigins bounds the origins whose storage is kept.
+const maxOrigins = 100
+
 // A page is one window of a tab. The tab's lock guards its state.
 type page struct {
 	session
@@ -33,16 +41,19 @@ type page struct {
 	touch atomic.Bool
 
 	watched bool
-	url     string
-	status  int
+	// quiet says that what it shows is ours, and so is left out of the journal.
+	quiet  bool
+	url    string
+	status int
 	// unreachable says that the page is Chromium's own account of a failure.
 	unreachable bool
 	// leaving is set from when the page asks for another until that starts to load.
 	leaving, loading bool
 	// document is the latest request for the page itself.
 	document *request
-	requests map[network.RequestID]*request
+	requests traffic
 	frames   map[cdp.FrameID]bool
+	worlds   map[js.ExecutionContextID]*world
 	chooser  *cdppage.EventFileChooserOpened
 }
 
@@ -50,15 +61,27 @@ func (t *Tab) newPage(e target.EventAttachedToTarget) *page {
 	c := t.browser.session.connection
 	open, stop := context.WithCancelCause(c.alive)
 	p := &page{
-		session: session{c, e.SessionID, open}, tab: t, main: cdp.FrameID(e.TargetInfo.TargetID), stop: stop,
-		url: "about:blank", leaving: e.TargetInfo.OpenerID != "", requests: map[network.RequestID]*request{},
+		session: session{c, e.SessionID, open, new(atomic.Int64)}, tab: t, main: cdp.FrameID(e.TargetInfo.TargetID), stop: stop,
+		url: "about:blank", leaving: e.TargetInfo.OpenerID != "", requests: traffic{}, worlds: map[js.ExecutionContextID]*world{},
 	}
 	p.frames = map[cdp.FrameID]bool{p.main: true}
-	c.listen(e.SessionID, func(m message) { t.update(func() { p.handle(m) }) })
+	c.listen(e.SessionID, func(m message) { t.take(m, func() { p.handle(m) }) })
 	return p
 }
 
+// take is update for an event of a page or a worker.
+func (t *Tab) take(m message, handle func()) {
+	t.update(func() {
+		if m.tooLong {
+			t.crash = fmt.Errorf("the page logged, showed or asked for more than %d MB at once", maxMessage>>20)
+		}
+		handle()
+	})
+}
+
+// end is called with the tab's lock held.
 func (p *page) end(cause error) {
+	p.tab.forgetWorkers(p.id)
 	p.listen(p.id, nil)
 	p.stop(cause)
 }
@@ -71,7 +94,8 @@ func (p *page) watch(ctx context.Context, d device.Device) error {
 		post(p.session, cdppage.Enable, cdppage.EnableParams{}),
 		post(p.session, js.Enable, none),
 		post(p.session, cdplog.Enable, none),
-		post(p.session, network.Enable, network.EnableParams{MaxTotalBufferSize: new(int64(0)), MaxPostDataSize: new(int64(1))}),
+		watchTraffic(p.session),
+		holdChildren(p.session),
 		// This keeps the tree that roles and names come from, which is otherwise built anew for each.
 		post(p.session, accessibility.Enable, none),
 		post(p.session, cdppage.SetInterceptFileChooserDialog, cdppage.SetInterceptFileChooserDialogParams{Enabled: true}),
@@ -88,9 +112,17 @@ func (p *page) handle(m message) {
 		on(m, cdppage.FileChooserOpened, func(e cdppage.EventFileChooserOpened) { p.chooser = &e })
 		on(m, cdppage.WindowOpen, func(cdppage.EventWindowOpen) { t.opening++ })
 	case "Network":
-		p.noteTraffic(m)
+		if p.quiet {
+			break
+		}
+		if r := t.noteTraffic(m, p.requests); r != nil && r.navigates == p.main {
+			p.document = r
+		}
 	case "Runtime", "Log":
+		p.followWorlds(m)
 		t.journal.noteConsole(m)
+	case "Target":
+		t.followChildren(p.session, m)
 	case "Fetch":
 		on(m, fetch.RequestPaused, p.serveBlank)
 	case "Inspector":
@@ -104,6 +136,12 @@ func (p *page) handle(m message) {
 // follow keeps track of where the page is, and whether it is on its way elsewhere.
 func (p *page) follow(m message) {
 	on(m, cdppage.FrameAttached, func(e cdppage.EventFrameAttached) { p.frames[e.FrameID] = true })
+	// A download may yet begin from a frame that has gone, so they are forgotten only for want of room.
+	on(m, cdppage.FrameDetached, func(e cdppage.EventFrameDetached) {
+		if len(p.frames) > maxEntries {
+			delete(p.frames, e.FrameID)
+		}
+	})
 	on(m, cdppage.FrameRequestedNavigation, func(e cdppage.EventFrameRequestedNavigation) {
 		p.leaving = p.leaving || e.FrameID == p.main && e.Disposition == "currentTab"
 	})
@@ -115,30 +153,39 @@ func (p *page) follow(m message) {
 	on(m, cdppage.FrameStoppedLoading, func(e cdppage.EventFrameStoppedLoading) { p.loading = p.loading && e.FrameID != p.main })
 	on(m, cdppage.NavigatedWithinDocument, func(e cdppage.EventNavigatedWithinDocument) {
 		if e.FrameID == p.main {
-			p.url, p.leaving = e.URL, false
+			// A script that changes the history does not call off the navigation that it has asked for.
+			p.url, p.leaving = e.URL, p.leaving && e.NavigationType == "historyApi"
 		}
 	})
 	on(m, cdppage.FrameNavigated, func(e cdppage.EventFrameNavigated) {
 		t, f := p.tab, e.Frame
-		if strings.HasPrefix(f.SecurityOrigin, "http") && !slices.Contains(t.origins, f.SecurityOrigin) {
+		if strings.HasPrefix(f.SecurityOrigin, "http") && !slices.Contains(t.origins, f.SecurityOrigin) && len(t.origins) < maxOrigins {
 			t.origins = append(t.origins, f.SecurityOrigin)
 		}
-		if f.ID != p.main {
-			return
-		}
-		if p.url, p.status, p.leaving, p.unreachable = f.URL+f.URLFragment, 0, false, f.UnreachableURL != ""; p.unreachable {
-			p.url = f.UnreachableURL
-		}
-		if p.document != nil && p.document.loader == f.LoaderID {
-			p.status = p.document.Status
-		}
-		// The last page's requests end with it, and nothing more is heard of them.
-		for id, r := range p.requests {
-			if r.loader != f.LoaderID {
-				delete(p.requests, id)
-			}
+		if f.ID == p.main {
+			p.arrive(f)
 		}
 	})
+}
+
+// arrive takes in a new document. It is the page's process that tells of that,
+// and the browser's that tells of navigations, so the next may have begun already.
+func (p *page) arrive(f *cdp.Frame) {
+	p.tab.shown++
+	if p.url, p.status, p.leaving, p.unreachable = f.URL+f.URLFragment, 0, false, f.UnreachableURL != ""; p.unreachable {
+		p.url = f.UnreachableURL
+	}
+	// A document's request has its loader's id.
+	if r := cmp.Or(p.requests[network.RequestID(f.LoaderID)], p.document); r != nil && r.loader == f.LoaderID {
+		p.status = r.Status
+	}
+	// The last page's requests end with it, and nothing more is heard of them.
+	maps.DeleteFunc(p.requests, func(_ network.RequestID, r *request) bool {
+		return r.loader != f.LoaderID && (r.navigates == "" || r.Status != 0)
+	})
+	if len(p.frames) > maxEntries {
+		p.frames = map[cdp.FrameID]bool{p.main: true}
+	}
 }
 
 // A Dialog is an alert, confirm, prompt or beforeunload that a page opened.

@@ -41,10 +41,10 @@ func (t *Tab) PeekStorage(ctx context.Context) (Storage, error) {
 	return saved, nil
 }
 
-// aside does work in a window of its own, which leaves nothing in the journal.
+// aside does work in a window of its own.
 func (t *Tab) aside(ctx context.Context, work func() error) error {
 	t.mu.Lock()
-	before, windows := t.journal, len(t.pages)
+	windows := len(t.pages)
 	t.mu.Unlock()
 	made, err := call(ctx, t.browser.session, target.CreateTarget, target.CreateTargetParams{URL: "about:blank", BrowserContextID: t.id, NewWindow: new(true)})
 	if err != nil {
@@ -57,6 +57,5 @@ func (t *Tab) aside(ctx context.Context, work func() error) error {
 	if closing == nil {
 		closing = t.until(ctx, func() bool { return len(t.pages) <= windows })
 	}
-	t.update(func() { t.journal = before })
 	return errors.Join(err, closing)
 }

@@ -3,10 +3,9 @@ package browser
 import (
 	"context"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/input"
 	cdppage "github.com/chromedp/cdproto/page"
-
-	"github.com/chromedp/cdproto/cdp"
 
 	"proofrig/internal/browser/locator"
 )
@@ -51,7 +50,7 @@ func (p *page) usable(ctx context.Context, l locator.Locator) (handle, Element, 
 // reach scrolls to an element and moves the mouse over it, once it has stopped
 // moving and nothing covers it. A click on a covered element would do nothing,
 // and give no error.
-func (h handle) reach(ctx context.Context, tries int) (point, error) {
+func (h handle) reach(ctx context.Context, tries int) (inFrame, inWindow point, err error) {
 	type aimed struct {
 		Point    *point `json:"point"`
 		Box      box    `json:"box"`
@@ -60,33 +59,33 @@ func (h handle) reach(ctx context.Context, tries int) (point, error) {
 	p := h.frame.page
 	first, err := run[aimed](ctx, h.frame, "aim", h.id, tries)
 	if err != nil {
-		return point{}, err
+		return inFrame, inWindow, err
 	}
 	if first.Point == nil {
-		return point{}, notYetf("it is outside the window, and cannot be scrolled to")
+		return inFrame, inWindow, notYetf("it is outside the window, and cannot be scrolled to")
 	}
 	// An animation that has just been started does not move in its first frame.
 	for range map[bool]int{false: 1, true: 3}[first.Animated] {
 		if err := p.tab.nextFrame(ctx); err != nil {
-			return point{}, err
+			return inFrame, inWindow, err
 		}
 	}
 	if now, err := run[[]box](ctx, h.frame, "boxes", []int{h.id}); err != nil {
-		return point{}, err
+		return inFrame, inWindow, err
 	} else if len(now) != 1 || now[0] != first.Box {
-		return point{}, notYetf("it does not stop moving")
+		return inFrame, inWindow, notYetf("it does not stop moving")
 	}
 	at, err := h.uncovered(ctx, *first.Point)
 	if err != nil {
-		return at, err
+		return inFrame, inWindow, err
 	}
 	// On a phone, what is in view may be a part of the viewport that the page knows.
 	metrics, err := call(ctx, p.session, cdppage.GetLayoutMetrics, cdp.Empty{})
 	if err != nil {
-		return at, err
+		return inFrame, inWindow, err
 	}
 	at = point{at.X - metrics.CSSVisualViewport.OffsetX, at.Y - metrics.CSSVisualViewport.OffsetY}
-	return at, await(ctx, p.mouse("mouseMoved", at, 0))
+	return *first.Point, at, await(ctx, p.mouse("mouseMoved", at, 0))
 }
 
 // uncovered tests a point in each frame on the way out, and returns it as the page has it.
@@ -121,7 +120,11 @@ func (p *page) mouse(kind input.DispatchMouseEventType, at point, count int64) p
 // click asks to be tried again only if the page has seen nothing of the click.
 func (h handle) click(ctx context.Context, tries int, times int64) error {
 	p := h.frame.page
-	at, err := h.reach(ctx, tries)
+	aimed, at, err := h.reach(ctx, tries)
+	if err == nil {
+		// The mouse may have brought up a cover in another frame, whose clicks watchClick cannot see.
+		_, err = h.uncovered(ctx, aimed)
+	}
 	if err != nil {
 		return err
 	}
@@ -178,7 +181,7 @@ func (t *Tab) Hover(ctx context.Context, l locator.Locator) error {
 		} else if !e.Rendered {
 			return notYetf("it is not visible")
 		}
-		_, err = h.reach(ctx, tries)
+		_, _, err = h.reach(ctx, tries)
 		return err
 	})
 }
@@ -217,14 +220,18 @@ func (t *Tab) Check(ctx context.Context, l locator.Locator, want bool) error {
 // Download clicks an element, and waits for the file that comes of it.
 func (t *Tab) Download(ctx context.Context, l locator.Locator) error {
 	t.mu.Lock()
-	next := len(t.journal.downloads)
+	next := len(t.journal.downloads.entries)
 	t.mu.Unlock()
 	if err := t.Click(ctx, l, 1); err != nil {
 		return err
 	}
 	var failure string
 	err := t.until(ctx, func() bool {
-		all := t.journal.downloads
+		all := t.journal.downloads.entries
+		if next == maxDownloads {
+			failure = t.journal.downloads.lacks
+			return failure != ""
+		}
 		if len(all) <= next || !all[next].done {
 			return false
 		}

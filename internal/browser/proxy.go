@@ -16,6 +16,9 @@ import (
 	"proofrig/internal/wire"
 )
 
+// maxHeaders is as much of a response's headers as Chromium takes.
+const maxHeaders = 256 << 10
+
 // A Network is all that a tab's pages can reach.
 type Network interface {
 	// Dial connects to a host. Its error is quoted when a page cannot be loaded.
@@ -121,7 +124,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		},
 		Transport: &http.Transport{
 			DialContext:       func(context.Context, string, string) (net.Conn, error) { return network.Dial(r.Context(), host, port) },
-			DisableKeepAlives: true, DisableCompression: true,
+			DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: maxHeaders,
 		},
 		ModifyResponse: func(response *http.Response) error {
 			for _, cookie := range response.Cookies() {

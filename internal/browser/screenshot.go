@@ -75,7 +75,7 @@ func (p *page) screenshot(ctx context.Context, frames []*frame, shot Shot) ([]by
 	if err != nil || len(masked)+len(before)+len(after) == 0 {
 		return taken.Data, err
 	}
-	return paint(taken.Data, area, slices.Concat(before, after), masked)
+	return paint(ctx, taken.Data, area, slices.Concat(before, after), masked)
 }
 
 // frameShot returns the part of the page to take, from the corner of the viewport.
@@ -160,7 +160,7 @@ func (p *page) secrets(ctx context.Context, frames []*frame) (all []box, err err
 	return all, nil
 }
 
-func paint(picture []byte, area box, secrets, masked []box) ([]byte, error) {
+func paint(ctx context.Context, picture []byte, area box, secrets, masked []box) ([]byte, error) {
 	taken, err := png.Decode(bytes.NewReader(picture))
 	if err != nil {
 		return nil, err
@@ -172,6 +172,9 @@ func paint(picture []byte, area box, secrets, masked []box) ([]byte, error) {
 	scale := float64(canvas.Bounds().Dx()) / area.Width // a phone shrinks a wide page
 	fill := func(boxes []box, paint color.RGBA) {
 		for _, b := range boxes {
+			if ctx.Err() != nil {
+				return // a page may have any number of them
+			}
 			left, top := (b.X-area.X)*scale, (b.Y-area.Y)*scale
 			covered := image.Rect(int(math.Floor(left)), int(math.Floor(top)), int(math.Ceil(left+b.Width*scale)), int(math.Ceil(top+b.Height*scale)))
 			draw.Draw(canvas, covered, image.NewUniform(paint), image.Point{}, draw.Src)
@@ -179,6 +182,9 @@ func paint(picture []byte, area box, secrets, masked []box) ([]byte, error) {
 	}
 	fill(secrets, color.RGBA{0x77, 0x77, 0x77, 0xff})
 	fill(masked, color.RGBA{0xff, 0, 0xff, 0xff})
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	var out bytes.Buffer
 	err = (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(&out, canvas)
 	return out.Bytes(), err

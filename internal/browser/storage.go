@@ -25,6 +25,8 @@ type Cookie struct {
 	SameSite string
 	// Expires is zero for one that ends with the session.
 	Expires time.Time
+	// Partition is the top-level site of a cookie that is kept apart for each.
+	Partition network.CookiePartitionKey `json:",omitzero"`
 }
 
 // Cookies returns all of the tab's cookies.
@@ -35,6 +37,9 @@ func (t *Tab) Cookies(ctx context.Context) ([]Cookie, error) {
 		cookie := Cookie{Name: c.Name, Value: c.Value, Domain: c.Domain, Path: c.Path, Secure: c.Secure, HTTPOnly: c.HTTPOnly, SameSite: string(c.SameSite)}
 		if t.options.Sensitive(c.Value); !c.Session {
 			cookie.Expires = time.Unix(int64(c.Expires), 0)
+		}
+		if c.PartitionKey != nil {
+			cookie.Partition = *c.PartitionKey
 		}
 		cookies = append(cookies, cookie)
 	}
@@ -50,6 +55,9 @@ func (t *Tab) SetCookies(ctx context.Context, cookies []Cookie) error {
 		}
 		if !c.Expires.IsZero() {
 			param.Expires = cdp.TimeSinceEpoch(max(c.Expires.Unix(), 1))
+		}
+		if c.Partition.TopLevelSite != "" {
+			param.PartitionKey = &c.Partition
 		}
 		err := await(ctx, post(t.browser.session, storage.SetCookies, storage.SetCookiesParams{Cookies: []*network.CookieParam{param}, BrowserContextID: t.id}))
 		if err != nil && !refused(err) {
@@ -107,6 +115,8 @@ func (t *Tab) RestoreStorage(ctx context.Context, saved Storage) error {
 func (t *Tab) visit(ctx context.Context, origins []string, work func(origin string, f *frame) error) error {
 	if len(origins) == 0 {
 		return nil
+	} else if len(origins) >= maxOrigins {
+		return fmt.Errorf("the tab has been to %d origins or more, which is too many to keep", maxOrigins)
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
@@ -114,6 +124,8 @@ func (t *Tab) visit(ctx context.Context, origins []string, work func(origin stri
 	if err != nil {
 		return err
 	}
+	t.update(func() { p.quiet = true })
+	defer t.update(func() { p.quiet = false })
 	intercept := func(on bool) pending {
 		return post(p.session, network.SetBypassServiceWorker, network.SetBypassServiceWorkerParams{Bypass: on})
 	}
@@ -141,7 +153,6 @@ func (t *Tab) visit(ctx context.Context, origins []string, work func(origin stri
 	if err := open("about:blank"); err != nil {
 		return err
 	}
-	t.update(func() { t.journal = journal{} }) // what it holds is ours
 	return await(ctx, intercept(false), post(p.session, fetch.Disable, cdp.Empty{}), post(p.session, cdppage.ResetNavigationHistory, cdp.Empty{}))
 }
 

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	chrome "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/target"
 
 	"proofrig/internal/browser/device"
@@ -43,12 +41,15 @@ type Tab struct {
 	changed chan struct{}
 	device  device.Device
 	pages   []*page
+	workers []*worker
+	// shown counts the documents that its windows have come to show, or gone back to.
+	shown int
 	// opening counts the windows that were asked for and have not appeared.
 	opening int
 	origins []string
 	journal journal
 	answers []Answer
-	// crash is set for good once a page's process has died.
+	// crash is set for good once a page's process has died, or a page can no longer be followed.
 	crash error
 }
 
@@ -119,6 +120,7 @@ func (t *Tab) Close() {
 			for _, p := range t.pages {
 				p.end(errClosed)
 			}
+			t.forgetWorkers(b.session.id)
 		})
 	})
 }
@@ -168,16 +170,21 @@ func (t *Tab) briefly(ctx context.Context, limit time.Duration, holds func() boo
 // handle takes in one of the browser's events, which may be about another tab.
 func (t *Tab) handle(m message) {
 	on(m, target.AttachedToTarget, func(e target.EventAttachedToTarget) {
-		if e.TargetInfo.BrowserContextID == t.id {
+		switch {
+		case e.TargetInfo.BrowserContextID != t.id:
+		case e.TargetInfo.Type == "page":
 			t.update(func() { t.adopt(e) })
+		default:
+			t.update(func() { t.adoptWorker(m.Session, e) })
 		}
 	})
 	on(m, target.DetachedFromTarget, func(e target.EventDetachedFromTarget) {
 		t.update(func() {
 			if i := slices.IndexFunc(t.pages, func(p *page) bool { return p.id == e.SessionID }); i >= 0 {
 				t.pages[i].end(errClosed)
-				t.pages = slices.Delete(t.pages, i, i+1)
+				t.pages, t.shown = slices.Delete(t.pages, i, i+1), t.shown+1
 			}
+			t.forgetWorkers(e.SessionID)
 		})
 	})
 	on(m, chrome.DownloadWillBegin, func(e chrome.EventDownloadWillBegin) { t.update(func() { t.downloadBegins(e) }) })
@@ -193,7 +200,7 @@ func (t *Tab) adopt(e target.EventAttachedToTarget) {
 		return
 	}
 	p, d := t.newPage(e), t.device
-	t.pages = append(t.pages, p)
+	t.pages, t.shown = append(t.pages, p), t.shown+1
 	b.chore(func(ctx context.Context) {
 		err := p.watch(ctx, d)
 		t.update(func() {
@@ -213,6 +220,7 @@ func (t *Tab) front() *page {
 	return t.pages[len(t.pages)-1]
 }
 
+// page begins a reading of the page in front.
 func (t *Tab) page(ctx context.Context) (p *page, err error) {
 	err = t.until(ctx, func() bool {
 		p = t.front()
@@ -220,59 +228,8 @@ func (t *Tab) page(ctx context.Context) (p *page, err error) {
 	})
 	if err == nil && p == nil {
 		err = pageErrorf("the page has closed itself")
+	} else if err == nil {
+		p.spent.Store(0)
 	}
 	return p, err
-}
-
-// Emulate shows the tab's pages on another device.
-func (t *Tab) Emulate(ctx context.Context, d device.Device) error {
-	t.mu.Lock()
-	before, pages := t.device, slices.Clone(t.pages)
-	t.device = d
-	t.mu.Unlock()
-	for _, p := range pages {
-		if before == d {
-			break
-		}
-		if err := await(ctx, p.emulate(d)...); err != nil {
-			return fmt.Errorf("emulate %s: %w", d, err)
-		}
-	}
-	return nil
-}
-
-func (p *page) emulate(d device.Device) []pending {
-	agent, scheme := p.tab.browser.userAgent, "light"
-	if d.Mobile {
-		agent = strings.NewReplacer("X11; Linux x86_64", "Linux; Android 10; K", "X11; Linux aarch64", "Linux; Android 10; K", " Safari/", " Mobile Safari/").Replace(agent)
-	}
-	if d.Dark {
-		scheme = "dark"
-	}
-	width, height := int64(d.Width), int64(d.Height)
-	// Turning off touch that was never on would take the mouse away too.
-	touch := func(context.Context) error { return nil }
-	if p.touch.Swap(d.Mobile) != d.Mobile {
-		touch = post(p.session, emulation.SetTouchEmulationEnabled, emulation.SetTouchEmulationEnabledParams{Enabled: d.Mobile})
-	}
-	return []pending{
-		post(p.session, emulation.SetDeviceMetricsOverride, emulation.SetDeviceMetricsOverrideParams{
-			Width: width, Height: height, ScreenWidth: width, ScreenHeight: height, DeviceScaleFactor: 1, Mobile: d.Mobile,
-		}),
-		touch,
-		post(p.session, emulation.SetUserAgentOverride, emulation.SetUserAgentOverrideParams{UserAgent: agent, AcceptLanguage: d.Locale}),
-		post(p.session, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}),
-		shared(post(p.session, emulation.SetLocaleOverride, emulation.SetLocaleOverrideParams{Locale: d.Locale})),
-		shared(post(p.session, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: d.Timezone})),
-	}
-}
-
-// shared is for a setting that a window already has from the page that opened it.
-func shared(setting pending) pending {
-	return func(ctx context.Context) error {
-		if err := setting(ctx); err != nil && !strings.Contains(err.Error(), "already in effect") {
-			return err
-		}
-		return nil
-	}
 }

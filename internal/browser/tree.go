@@ -8,8 +8,6 @@ import (
 
 	"github.com/chromedp/cdproto/accessibility"
 	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/dom"
-	js "github.com/chromedp/cdproto/runtime"
 )
 
 // An outline is the accessibility tree of one frame.
@@ -62,13 +60,7 @@ func (f *frame) outline(ctx context.Context) (*outline, error) {
 		if plain(node.Value) == "" || node.BackendDOMNodeID == 0 {
 			continue
 		}
-		resolved, err := call(ctx, f.page.session, dom.ResolveNode, dom.ResolveNodeParams{BackendNodeID: node.BackendDOMNodeID, ExecutionContextID: f.world})
-		if err != nil {
-			return nil, err
-		}
-		if hide, err := evaluate[bool](ctx, f, js.CallFunctionOnParams{
-			FunctionDeclaration: "node => node instanceof Element && " + library + ".confidential(node)", Arguments: []*js.CallArgument{{ObjectID: resolved.Object.ObjectID}},
-		}); err != nil {
+		if hide, err := runOn[bool](ctx, f, node.BackendDOMNodeID, "node => node instanceof Element && "+library+".confidential(node)"); err != nil {
 			return nil, err
 		} else if hide {
 			o.withheld = append(o.withheld, node.BackendDOMNodeID)

@@ -3,8 +3,7 @@ package browser
 import (
 	"context"
 	"embed"
-	"errors"
-	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/chromedp/cdproto/cdp"
@@ -34,6 +33,34 @@ func librarySource() string {
 	return source.String() + library + " = {" + exported + "};\n}"
 }
 
+// A world is our own context for scripts in one document. Its number may be given
+// again by the next page's process, to the page's own context, so scripts are
+// run by its unique id.
+type world struct {
+	id     js.ExecutionContextID
+	unique string
+	// equipped says that it has the library.
+	equipped bool
+}
+
+const worldName = "proofrig"
+
+func (p *page) followWorlds(m message) {
+	on(m, js.ExecutionContextCreated, func(e js.EventExecutionContextCreated) {
+		if c := e.Context; c.Name != worldName {
+			delete(p.worlds, c.ID)
+		} else if known := p.worlds[c.ID]; known == nil || known.unique != c.UniqueID {
+			p.worlds[c.ID] = &world{id: c.ID, unique: c.UniqueID}
+		}
+	})
+	on(m, js.ExecutionContextDestroyed, func(e js.EventExecutionContextDestroyed) {
+		maps.DeleteFunc(p.worlds, func(_ js.ExecutionContextID, w *world) bool { return w.unique == e.ExecutionContextUniqueID })
+	})
+	if m.Method == js.ExecutionContextsCleared.Method {
+		clear(p.worlds)
+	}
+}
+
 // maxFrames bounds the frames of a page that are read.
 const maxFrames = 100
 
@@ -42,7 +69,7 @@ const maxFrames = 100
 type frame struct {
 	page  *page
 	id    cdp.FrameID
-	world js.ExecutionContextID
+	world *world
 	// owner is the iframe, in parent, that shows it.
 	parent    *frame
 	owner     int
@@ -62,14 +89,19 @@ func (f *frame) visible() bool { return f.parent == nil || f.origin.Visible && f
 
 // enter returns a frame with the library in its isolated world.
 func (p *page) enter(ctx context.Context, id cdp.FrameID) (*frame, error) {
-	made, err := call(ctx, p.session, cdppage.CreateIsolatedWorld, cdppage.CreateIsolatedWorldParams{FrameID: id, WorldName: "proofrig"})
+	made, err := call(ctx, p.session, cdppage.CreateIsolatedWorld, cdppage.CreateIsolatedWorldParams{FrameID: id, WorldName: worldName})
 	if err != nil {
 		return nil, err
 	}
-	f := &frame{page: p, id: id, world: made.ExecutionContextID}
-	present, err := evaluate[bool](ctx, f, js.CallFunctionOnParams{FunctionDeclaration: "() => !!" + library})
-	if err == nil && !present {
+	p.tab.mu.Lock()
+	f := &frame{page: p, id: id, world: p.worlds[made.ExecutionContextID]}
+	p.tab.mu.Unlock()
+	if f.world == nil {
+		return nil, &refusal{"the document has gone"}
+	}
+	if !f.world.equipped {
 		_, err = evaluate[bool](ctx, f, js.CallFunctionOnParams{FunctionDeclaration: librarySource()})
+		f.world.equipped = err == nil
 	}
 	return f, err
 }
@@ -116,13 +148,16 @@ func (f *frame) place(ctx context.Context, parent *frame) error {
 
 // hold returns the library's number for a node.
 func (f *frame) hold(ctx context.Context, node cdp.BackendNodeID) (int, error) {
-	resolved, err := call(ctx, f.page.session, dom.ResolveNode, dom.ResolveNodeParams{BackendNodeID: node, ExecutionContextID: f.world})
+	return runOn[int](ctx, f, node, "node => "+library+".hold(node)")
+}
+
+// runOn calls a function with a node that the protocol has named.
+func runOn[R any](ctx context.Context, f *frame, node cdp.BackendNodeID, function string) (result R, err error) {
+	resolved, err := call(ctx, f.page.session, dom.ResolveNode, dom.ResolveNodeParams{BackendNodeID: node, ExecutionContextID: f.world.id})
 	if err != nil {
-		return 0, err
+		return result, err
 	}
-	return evaluate[int](ctx, f, js.CallFunctionOnParams{
-		FunctionDeclaration: "node => " + library + ".hold(node)", Arguments: []*js.CallArgument{{ObjectID: resolved.Object.ObjectID}},
-	})
+	return evaluate[R](ctx, f, js.CallFunctionOnParams{FunctionDeclaration: function, Arguments: []*js.CallArgument{{ObjectID: resolved.Object.ObjectID}}})
 }
 
 // run calls a function of the library. Its arguments go as data, never as source.
@@ -134,7 +169,7 @@ func run[R any](ctx context.Context, f *frame, function string, args ...any) (R,
 }
 
 func evaluate[R any](ctx context.Context, f *frame, params js.CallFunctionOnParams) (result R, err error) {
-	params.ExecutionContextID, params.ReturnByValue, params.AwaitPromise = f.world, new(true), new(true)
+	params.UniqueContextID, params.ReturnByValue, params.AwaitPromise = f.world.unique, new(true), new(true)
 	reply, err := call(ctx, f.page.session, js.CallFunctionOn, params)
 	switch {
 	case err != nil:
@@ -146,46 +181,4 @@ func evaluate[R any](ctx context.Context, f *frame, params js.CallFunctionOnPara
 	}
 	err = decode(reply.Result.Value, &result)
 	return result, err
-}
-
-// A notYet is a reason to try again, and the error if time runs out.
-type notYet struct{ reason string }
-
-func (n *notYet) Error() string { return n.reason }
-
-func notYetf(format string, args ...any) error { return &notYet{fmt.Sprintf(format, args...)} }
-
-// persist calls try on the page in front until it is neither refused nor told to
-// wait. When ctx's time runs out, the last reason is the page's error.
-func (t *Tab) persist(ctx context.Context, try func(p *page, tries int) error) error {
-	reason := "the page did not answer"
-	for tries := 0; ; tries++ {
-		p, err := t.page(ctx)
-		if err == nil {
-			err = try(p, tries)
-		}
-		wait, waiting := errors.AsType[*notYet](err)
-		switch {
-		case waiting:
-			reason = wait.reason
-		case refused(err):
-			reason = "the page could not be read: " + err.Error()
-		default:
-			return t.blame(err, reason)
-		}
-		if err := pause(ctx, tries); err != nil {
-			return t.blame(err, reason)
-		}
-	}
-}
-
-// blame makes a timeout the page's fault, if the browser itself is well.
-func (t *Tab) blame(err error, reason string) error {
-	if !errors.Is(err, context.DeadlineExceeded) {
-		return err
-	}
-	if err := errors.Join(t.Err(), t.browser.responsive()); err != nil {
-		return err
-	}
-	return &PageError{reason}
 }

@@ -50,16 +50,11 @@ func (r *Runner) browse(ctx context.Context, f frame, s spec.Step) (result, erro
 		return t.result, nil
 	}
 	r.Env.Stir()
-	waiting, acted := s, *t
+	waiting := s
 	if !s.Polls() {
 		waiting.Within = spec.Duration(expectTime)
 	}
-	last, err := repeat(ctx, waiting, callTime, func(ctx context.Context) (result, error) {
-		t := acted
-		t.saved, t.seen = expr.Scope{}, new(expr.Map)
-		err := b.judge(ctx, &t)
-		return t.result, err
-	})
+	last, err := repeat(ctx, waiting, callTime, func(ctx context.Context) (result, error) { return b.judge(ctx, *t) })
 	// The last picture must be of the page that was judged.
 	if actions := last.record.Actions; last.record.Tries > 1 || len(actions) == 0 || err != nil {
 		look := record.Action{Name: "expect", Passed: err == nil}

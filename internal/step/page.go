@@ -17,10 +17,24 @@ import (
 	"proofrig/internal/redact"
 )
 
-// judge looks at the page once, and checks the step's expectations.
-func (b *tab) judge(ctx context.Context, t *try) error {
-	ctx, cancel := context.WithTimeout(ctx, t.Timeout.Or(callTime))
+// judge checks the step's expectations against one document. If another takes its
+// place meanwhile it begins again, since each might have met some and neither all.
+func (b *tab) judge(ctx context.Context, acted try) (result, error) {
+	ctx, cancel := context.WithTimeout(ctx, acted.Timeout.Or(callTime))
 	defer cancel()
+	for {
+		t, shown := acted, b.Shown()
+		t.saved, t.seen = expr.Scope{}, new(expr.Map)
+		err := b.judgeOnce(ctx, &t)
+		if err != nil || b.Shown() == shown {
+			return t.result, err
+		} else if ctx.Err() != nil {
+			return t.result, failed("the page can be read", "it kept loading other pages")
+		}
+	}
+}
+
+func (b *tab) judgeOnce(ctx context.Context, t *try) error {
 	if b.URL() == "about:blank" {
 		return errors.New("the browser has no page to judge; begin with goto")
 	}
@@ -59,6 +73,14 @@ func listOf[T any](items []T, describe func(T) *expr.Map) expr.List {
 	return list
 }
 
+// ifWhole has no value for a list that lacks entries, of which "there is none that…" might hold wrongly.
+func ifWhole(name, lacks string, list expr.Value) expr.Value {
+	if lacks != "" {
+		return expr.Absent{Reason: fmt.Sprintf("the tab's %s are not all known: %s", name, lacks)}
+	}
+	return list
+}
+
 // observe works out the slow parts of page only if the step reads them.
 func (b *tab) observe(ctx context.Context, t *try) (*expr.Map, error) {
 	state, err := b.State(ctx)
@@ -67,17 +89,17 @@ func (b *tab) observe(ctx context.Context, t *try) (*expr.Map, error) {
 	}
 	page := new(expr.Map).Set("url", expr.String(state.URL)).Set("path", expr.String(pathOf(state.URL))).Set("title", expr.String(state.Title)).
 		Set("status", expr.Int(int64(state.Status))).Set("text", expr.String(state.Text)).Set("focus", describeElement(state.Focus)).
-		Set("errors", expr.Strings(state.Errors))
+		Set("errors", ifWhole("errors", state.Lacks.Errors, expr.Strings(state.Errors)))
 	if t.Reads("dialogs") {
-		page.Set("dialogs", listOf(state.Dialogs, func(d browser.Dialog) *expr.Map {
+		page.Set("dialogs", ifWhole("dialogs", state.Lacks.Dialogs, listOf(state.Dialogs, func(d browser.Dialog) *expr.Map {
 			return new(expr.Map).Set("type", expr.String(d.Type)).Set("message", expr.String(d.Message)).Set("accepted", expr.Bool(d.Accepted))
-		}))
+		})))
 	}
 	if t.Reads("downloads") {
-		page.Set("downloads", listOf(state.Downloads, describeDownload))
+		page.Set("downloads", ifWhole("downloads", state.Lacks.Downloads, listOf(state.Downloads, describeDownload)))
 	}
 	if t.Reads("requests") {
-		page.Set("requests", describeRequests(state))
+		page.Set("requests", ifWhole("requests", state.Lacks.Requests, listOf(state.Requests, describeRequest)))
 	}
 	if t.Reads("overflows") {
 		found, err := b.Overflows(ctx)
@@ -105,13 +127,8 @@ func pathOf(address string) string {
 	return address
 }
 
-func describeRequests(state browser.State) expr.Value {
-	if state.MoreRequests {
-		return expr.Absent{Reason: fmt.Sprintf("the tab has made more than the %d requests that are kept", len(state.Requests))}
-	}
-	return listOf(state.Requests, func(e browser.Exchange) *expr.Map {
-		return new(expr.Map).Set("method", expr.String(e.Method)).Set("url", expr.String(e.URL)).Set("path", expr.String(pathOf(e.URL))).Set("status", expr.Int(int64(e.Status)))
-	})
+func describeRequest(e browser.Exchange) *expr.Map {
+	return new(expr.Map).Set("method", expr.String(e.Method)).Set("url", expr.String(e.URL)).Set("path", expr.String(pathOf(e.URL))).Set("status", expr.Int(int64(e.Status)))
 }
 
 func describeDownload(d browser.Download) *expr.Map {

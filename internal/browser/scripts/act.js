@@ -3,8 +3,11 @@
  * @typedef {{x: number, y: number, width: number, height: number}} Box
  */
 
-/** @returns {Promise<void>} */
-const nextFrame = () => new Promise(resolve => requestAnimationFrame(() => resolve()));
+/**
+ * After input, a frame is drawn before the timers that are due. Ours runs after those.
+ * @returns {Promise<void>}
+ */
+const nextFrame = () => new Promise(resolve => requestAnimationFrame(() => setTimeout(resolve)));
 
 /** @type {(rect: DOMRect) => Box} */
 const plain = ({x, y, width, height}) => ({x, y, width, height});

@@ -47,10 +47,16 @@ const unpack = ([kind, content, detail]) => ({
   array: () => content.map(unpack), object: () => Object.fromEntries(content.map(unpack)),
 })[kind]();
 
+/**
+ * Object.entries would miss an item that is named like a method, such as "key".
+ * @type {(storage: Storage) => [string, string][]}
+ */
+const itemsOf = storage => Array.from({length: storage.length}, (_, i) => [storage.key(i), storage.getItem(storage.key(i))]);
+
 /** @returns {Promise<string>} a Saved as JSON, or "" if this origin has stored nothing */
 async function saveStorage() {
   /** @type {Saved} */
-  const saved = {local: Object.entries(localStorage), session: Object.entries(sessionStorage), databases: []};
+  const saved = {local: itemsOf(localStorage), session: itemsOf(sessionStorage), databases: []};
   for (const {name, version} of (await indexedDB.databases?.()) ?? []) {
     const database = await answer(indexedDB.open(name));
     const stores = [];
