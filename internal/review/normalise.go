@@ -35,29 +35,41 @@ func (r *reviewer) normalise(lang language, phrases []phrase, statements bool) [
 // unwrap drops the round brackets that formatters add to break a line, or around
 // an arrow function's one parameter.
 func unwrap(lang language, p phrase) phrase {
-	for i := 0; i < len(p); i++ {
-		if p[i].text != "(" || len(p[i].phrases) != 1 || lang == golang {
+	if lang == golang {
+		return p
+	}
+	// kept stands for what is before from. It stays nil while nothing has changed.
+	var kept phrase
+	from := 0
+	for i, n := range p {
+		if n.text != "(" || len(n.phrases) != 1 {
 			continue
 		}
 		whole := oneOf(p.at(i-1), "= assert return => ==") && (i+1 == len(p) || p.at(i+1) == ",")
-		if inner := p[i].phrases[0]; whole || p.at(i+1) == "=>" && len(inner) == 1 {
-			end := p[i].end
-			p = slices.Concat(p[:i], inner, p[i+1:])
-			p[i+len(inner)-1].end = end
+		if inner := n.phrases[0]; whole || p.at(i+1) == "=>" && len(inner) == 1 {
+			kept, from = append(append(kept, p[from:i]...), unwrap(lang, inner)...), i+1
+			kept[len(kept)-1].end = n.end
 		}
 	}
-	return p
+	if kept == nil {
+		return p
+	}
+	return append(kept, p[from:]...)
 }
 
 // unqualify drops the package from before a name that has moved to another.
 func (r *reviewer) unqualify(p phrase) phrase {
-	for i := 2; i < len(p); i++ {
-		if p[i].kind == word && r.moved[p[i].text] && oneOf(p.at(i-1), ". ::") && p[i-2].kind == word && r.packages[p[i-2].text] && p.at(i-3) != "." {
-			p[i].start = p[i-2].start
-			p = slices.Concat(p[:i-2], p[i:])
-		}
+	if len(r.moved) == 0 {
+		return p
 	}
-	return p
+	kept := make(phrase, 0, len(p))
+	for _, n := range p {
+		if i := len(kept); i >= 2 && n.kind == word && r.moved[n.text] && oneOf(kept.at(i-1), ". ::") && kept[i-2].kind == word && r.packages[kept[i-2].text] && kept.at(i-3) != "." {
+			n.start, kept = kept[i-2].start, kept[:i-2]
+		}
+		kept = append(kept, n)
+	}
+	return kept
 }
 
 func requote(lang language, text string) string {

@@ -85,6 +85,8 @@ type reviewer struct {
 	seed    maphash.Seed
 	// mask hides the secrets in text that is quoted.
 	mask *strings.Replacer
+	// tokens counts those of all versions that have been read as code.
+	tokens int
 	names
 }
 
@@ -94,7 +96,7 @@ func Change(files []File, declared []string) Result {
 	r := &reviewer{seed: maphash.MakeSeed()}
 	for _, file := range files {
 		c := &change{File: file, role: roleOf(file.Path), remarks: map[record.ReviewKind][]remark{}}
-		c.old, c.now = c.read(file.Before), c.read(file.After)
+		c.old, c.now = r.read(c, file.Before), r.read(c, file.After)
 		r.changes = append(r.changes, c)
 	}
 	secrets := r.findSecrets(declared)
@@ -121,16 +123,30 @@ func Change(files []File, declared []string) Result {
 	return result
 }
 
-func (c *change) read(content *Content) *version {
+// maxTokens bounds the code of one change, which takes some 200 bytes a token to hold.
+const maxTokens = 3_000_000
+
+func (r *reviewer) read(c *change, content *Content) *version {
 	v := &version{change: c}
 	if content == nil {
 		return v
 	}
 	v.text = string(textfile.CleanIfText(content.Data))
-	if lang := languageOf(c.Path); lang != "" && !content.Partial && len(v.text) <= maxParsed && !c.Proof && oneOfRoles(c.role, plain, testCode, mock, runner) {
-		v.code = lex(lang, v.text)
-		v.phrases = parse(v.code)
+	lang := languageOf(c.Path)
+	if lang == "" || content.Partial || len(v.text) > maxParsed || c.Proof || !oneOfRoles(c.role, plain, testCode, mock, runner) {
+		return v
 	}
+	if r.tokens <= maxTokens {
+		v.code = lex(lang, v.text)
+		r.tokens += len(v.code.code) + len(v.code.comments)
+	}
+	if r.tokens > maxTokens {
+		// Lines show less than code does, so bulk must not be a way past the review.
+		c.say(record.Partial, remark{what: fmt.Sprintf("The changed code has over %d tokens, so this file was compared only as lines", maxTokens)})
+		v.code = nil
+		return v
+	}
+	v.phrases = parse(v.code)
 	return v
 }
 

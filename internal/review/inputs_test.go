@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"proofrig/internal/captest"
 	"proofrig/internal/record"
 )
 
@@ -66,6 +67,27 @@ func FuzzChange(f *testing.F) {
 		}
 		if OnlyFormatting(name, []byte(before), []byte(after)) != OnlyFormatting(name, []byte(after), []byte(before)) {
 			t.Error("it is only formatting one way round")
+		}
+	})
+}
+
+func TestTooMuchCodeIsFlagged(t *testing.T) {
+	captest.Run(t, func() {
+		bulk := &Content{ID: "bulk", Data: []byte(strings.Repeat("^", maxTokens+1))}
+		files := []File{{Path: "a.go", After: bulk}, {Path: "b.go", After: &Content{ID: "b", Data: []byte("package b // nolint")}}}
+		items := Change(files, nil).Items
+		if len(items) != 3 || items[0].Kind != record.Suppression || items[2].Kind != record.Partial {
+			t.Errorf("got %+v", items)
+		}
+	})
+}
+
+func TestALongLineIsReviewedInLinearTime(t *testing.T) {
+	captest.Run(t, func() {
+		line := strings.Repeat("(a)=>", 50_000)
+		items := Change([]File{{Path: "a.test.js", Before: &Content{Data: []byte(line + "1")}, After: &Content{Data: []byte(line + "2")}}}, nil).Items
+		if len(items) != 1 || items[0].Kind != record.TestChanged {
+			t.Errorf("got %+v", items)
 		}
 	})
 }
