@@ -2,6 +2,7 @@ package backing
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"fmt"
 	"io"
@@ -106,23 +107,34 @@ type Dump struct {
 	DataOnly bool
 }
 
+func tooLarge() error { return fmt.Errorf("it is over %d MiB as SQL; dump fewer rows", maxDump>>20) }
+
 // ReadSQL reads a dump, unless it is too large.
 func ReadSQL(from io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(from, maxDump+1))
 	if len(data) > maxDump {
-		return nil, fmt.Errorf("it is over %d MiB as SQL; dump fewer rows", maxDump>>20)
+		return nil, tooLarge()
 	}
 	return data, err
 }
 
-// Unzip returns a dump that may have been gzipped as it was before.
+// Unzip returns a dump that may have been gzipped as it was before. It measures it
+// first, so that a small file cannot take a gigabyte on its way to being refused.
 func Unzip(data []byte) ([]byte, error) {
-	if reader, notZipped := gzip.NewReader(bytes.NewReader(data)); notZipped == nil {
-		plain, err := ReadSQL(reader)
-		if err != nil {
-			return nil, fmt.Errorf("it cannot be unzipped: %w", err)
-		}
-		return plain, nil
+	reader, notZipped := gzip.NewReader(bytes.NewReader(data))
+	if notZipped != nil {
+		return data, nil //nolint:nilerr // it is plain
 	}
-	return data, nil
+	size, err := io.Copy(io.Discard, io.LimitReader(reader, maxDump+1))
+	if size > maxDump {
+		return nil, tooLarge()
+	}
+	plain := make([]byte, size)
+	if err = cmp.Or(err, reader.Reset(bytes.NewReader(data))); err == nil {
+		_, err = io.ReadFull(reader, plain)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("it cannot be unzipped: %w", err)
+	}
+	return plain, nil
 }

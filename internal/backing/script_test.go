@@ -1,9 +1,14 @@
 package backing
 
 import (
+	"bytes"
+	"compress/gzip"
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
+
+	"proofrig/internal/captest"
 )
 
 func migrations() map[string]string {
@@ -47,12 +52,30 @@ func FuzzUp(f *testing.F) {
 		f.Add(strings.ReplaceAll(text, "\r", ""))
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if strings.ContainsAny(text, "\r\ufeff\xff") {
+		if !utf8.ValidString(text) || strings.ContainsAny(text, "\r\ufeff") {
 			return
 		}
 		before, after := slices.Collect(strings.Lines(text)), slices.Collect(strings.Lines(Script{Data: []byte(text)}.Up()))
 		if !slices.EqualFunc(before, after, func(was, is string) bool { return is == was || is == "\n" && strings.Contains(text, "--") }) {
 			t.Errorf("got %q", after)
+		}
+	})
+}
+
+func TestADumpIsMeasuredBeforeItIsUnzipped(t *testing.T) {
+	captest.Run(t, func() {
+		var member bytes.Buffer
+		sql, zipper := bytes.Repeat([]byte("select 1;\n"), 1<<20), gzip.NewWriter(&member)
+		if _, err := zipper.Write(sql); err != nil || zipper.Close() != nil {
+			t.Fatal("cannot zip")
+		}
+		if plain, err := Unzip(member.Bytes()); err != nil || !bytes.Equal(plain, sql) {
+			t.Errorf("got %d bytes and %v", len(plain), err)
+		}
+		for want, data := range map[string][]byte{"over 1024 MiB": bytes.Repeat(member.Bytes(), 1000), "cannot be unzipped": member.Bytes()[:member.Len()-4]} {
+			if _, err := Unzip(data); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v, want %s", err, want)
+			}
 		}
 	})
 }

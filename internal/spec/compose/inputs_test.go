@@ -6,6 +6,7 @@ import (
 	"maps"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/compose-spec/compose-go/v2/dotenv"
 
@@ -80,7 +81,7 @@ func FuzzEnvFile(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		got, _, err := withEnvFile(text)
-		if err != nil || strings.ContainsAny(text, "\r\ufeff\xff") || strings.Contains(text, "PWD") || strings.Contains(text, "COMPOSE_") {
+		if err != nil || !utf8.ValidString(text) || strings.ContainsAny(text, "\r\ufeff") || strings.Contains(text, "PWD") || strings.Contains(text, "COMPOSE_") {
 			return
 		}
 		if want, err := dotenv.UnmarshalWithLookup(text+"\n", nil); err == nil && !maps.Equal(got, want) {
