@@ -15,6 +15,9 @@ import (
 	"proofrig/internal/verify"
 )
 
+// maxReport bounds what is read from a worker.
+const maxReport = 4 << 20
+
 // A question is what a worker is to examine. With no Files, that is only itself.
 type question struct {
 	Dir     string
@@ -32,7 +35,10 @@ func ExamineCluster(ctx context.Context, workers verify.Workers, proof *spec.Pro
 		if err := json.NewEncoder(conn).Encode(question{proof.Dir, proof.Files, version}); err != nil {
 			return err
 		}
-		return json.NewDecoder(conn).Decode(inside)
+		if err := json.NewDecoder(io.LimitReader(conn, maxReport)).Decode(inside); err != nil {
+			return fmt.Errorf("read the worker's report, of at most %d MiB: %w", maxReport>>20, err)
+		}
+		return nil
 	})
 	facts := report.Cluster
 	if !r.add("cluster", true, fmt.Sprintf("Kubernetes %s runs %s in %s", facts["kubernetes"], facts["image"], facts["namespace"]), err) {

@@ -134,7 +134,7 @@ func inHome(name string) string {
 func readFile(name string) ([]byte, error) {
 	file, err := os.Open(name)
 	if err != nil {
-		return nil, nil //nolint:nilerr // as above
+		return nil, nil
 	}
 	defer file.Close()
 	data, _ := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
