@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
 	"net/url"
 	"slices"
 	"strings"
@@ -91,15 +93,11 @@ func split(data []byte, all []replacement) (ready, held []byte) {
 
 // scrub puts the placeholders back wherever a response echoes a secret.
 func (g *Grant) scrub(response *http.Response) error {
-	if encoding := response.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
+	if encoding := strings.Join(response.Header.Values("Content-Encoding"), ", "); encoding != "" && encoding != "identity" {
 		return errors.New("the host compressed its answer when asked not to, so it cannot be checked for the secret")
 	}
 	all := g.replacements()
-	for _, values := range response.Header {
-		for i, value := range values {
-			values[i] = string(replace([]byte(value), all))
-		}
-	}
+	replaceInHeader(response.Header, all)
 	if stream, ok := response.Body.(io.ReadWriteCloser); ok && response.StatusCode == http.StatusSwitchingProtocols {
 		// A frame has a length, so what takes the secret's place must be as long.
 		for i, r := range all {
@@ -113,10 +111,30 @@ func (g *Grant) scrub(response *http.Response) error {
 	}
 	if response.Body != http.NoBody {
 		response.Header.Del("Content-Length")
-		response.Body, response.ContentLength = readCloser{&scrubber{from: response.Body, all: all}, response.Body}, -1
-		response.Trailer = nil
+		// The transport fills in the trailers as the body ends.
+		body := &scrubber{from: response.Body, all: all, ended: func() { replaceInHeader(response.Trailer, all) }}
+		response.Body, response.ContentLength = readCloser{body, response.Body}, -1
 	}
 	return nil
+}
+
+// scrubInterim covers the responses that come before the final one, such as early hints. A
+// reverse proxy passes those on by a hook of its own, which runs after this one.
+func (g *Grant) scrubInterim(request *http.Request) *http.Request {
+	return request.WithContext(httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{
+		Got1xxResponse: func(_ int, header textproto.MIMEHeader) error {
+			replaceInHeader(http.Header(header), g.replacements())
+			return nil
+		},
+	}))
+}
+
+func replaceInHeader(header http.Header, all []replacement) {
+	for _, values := range header {
+		for i, value := range values {
+			values[i] = string(replace([]byte(value), all))
+		}
+	}
 }
 
 func replace(data []byte, all []replacement) []byte {
@@ -135,12 +153,16 @@ type scrubber struct {
 	all         []replacement
 	ready, held []byte
 	err         error
+	// ended, if set, is called when there is no more to read.
+	ended func()
 }
 
 func (s *scrubber) Read(into []byte) (int, error) {
 	for len(s.ready) == 0 && s.err == nil && len(into) > 0 {
 		var n int
-		n, s.err = s.from.Read(into)
+		if n, s.err = s.from.Read(into); s.err != nil && s.ended != nil {
+			s.ended()
+		}
 		data := replace(slices.Concat(s.held, into[:n]), s.all)
 		if s.ready, s.held = split(data, s.all); errors.Is(s.err, io.EOF) {
 			s.ready, s.held = data, nil

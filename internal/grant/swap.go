@@ -85,7 +85,7 @@ func (g swapper) RoundTrip(request *http.Request) (*http.Response, error) {
 	// A host may echo a secret, so its answer must be readable.
 	request.Header.Set("Accept-Encoding", "identity")
 	request.Header.Del("Sec-Websocket-Extensions")
-	response, err := g.transport().RoundTrip(request)
+	response, err := g.transport().RoundTrip(g.scrubInterim(request))
 	if err != nil {
 		return nil, err
 	}
