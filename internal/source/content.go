@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"fmt"
@@ -106,14 +107,14 @@ func (t *Tree) each(ctx context.Context, entries []Entry, visit visitor) error {
 	}()
 	blobs := bufio.NewReaderSize(pipe, 1<<16)
 	for _, entry := range entries {
-		if err := t.next(blobs, entry, visit); err != nil {
+		if err := t.next(ctx, blobs, entry, visit); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *Tree) next(blobs *bufio.Reader, entry Entry, visit visitor) error {
+func (t *Tree) next(ctx context.Context, blobs *bufio.Reader, entry Entry, visit visitor) error {
 	if entry.Mode == modeSubmodule {
 		return visit(entry, 0, strings.NewReader(""))
 	}
@@ -121,7 +122,7 @@ func (t *Tree) next(blobs *bufio.Reader, entry Entry, visit visitor) error {
 	digits, isBlob := strings.CutPrefix(strings.TrimSuffix(header, "\n"), entry.Object+" blob ")
 	size, err := strconv.ParseInt(digits, 10, 64)
 	if !isBlob || err != nil || size < 0 {
-		return fmt.Errorf("the repository lacks the content of %s; in a partial clone, run: git fetch --refetch --no-filter", entry.Path)
+		return cmp.Or(ctx.Err(), fmt.Errorf("the repository lacks the content of %s%s", entry.Path, t.repo.ifPartial(ctx)))
 	}
 	content := io.LimitReader(blobs, size)
 	skip := 1 // the line break after each object

@@ -67,7 +67,7 @@ func (r *Repo) ifPartial(ctx context.Context) string {
 	s := r.settings(ctx)
 	for _, name := range s.remotes() {
 		if s.enabled("remote."+name+".promisor", "false") {
-			return "; this is a partial clone, so run: git fetch --refetch --no-filter " + name
+			return "; this is a partial clone, so with git 2.36 or later run: git fetch --refetch --no-filter " + name
 		}
 	}
 	return ""

@@ -177,6 +177,17 @@ func TestANameOfSeveralRefsIsRefused(t *testing.T) {
 	must(t, err)
 }
 
+func TestWorkBeginsWithTheBaseOrAnOlderCommitOnIt(t *testing.T) {
+	f := newFolder(t, "")
+	base := f.sh(`GIT_COMMITTER_DATE='2000000000 +0000' git commit -q --allow-empty -m base --date '1000000000 +0000'; git rev-parse HEAD`)
+	for _, written := range []int64{2100000000, 1900000000} {
+		f.sh(fmt.Sprintf("git commit -q --allow-empty -m change --date '%d +0000'", written))
+		if got := f.open().Began(t.Context(), base).Unix(); got != min(written, 2000000000) {
+			t.Errorf("after a commit of %d, got %d", written, got)
+		}
+	}
+}
+
 func TestAPartialCloneNamesTheFetchThatMendsIt(t *testing.T) {
 	for _, filter := range []string{"blob:none", "tree:0"} {
 		f := newFolder(t, "")
@@ -194,7 +205,7 @@ func TestAPartialCloneNamesTheFetchThatMendsIt(t *testing.T) {
 			}
 			return err
 		}
-		_, mend, found := strings.Cut(fmt.Sprint(diff()), "so run: ")
+		_, mend, found := strings.Cut(fmt.Sprint(diff()), " run: ")
 		if !found {
 			t.Fatalf("%s: got %v", filter, diff())
 		}
