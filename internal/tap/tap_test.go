@@ -163,7 +163,7 @@ func redisScripts() map[string]script {
 	}
 }
 
-func h2(end bool, body string, fields ...string) string {
+func h2(body string, fields ...string) string {
 	var block, frames bytes.Buffer
 	encoder, framer := hpack.NewEncoder(&block), http2.NewFramer(&frames, nil)
 	for i := 0; i < len(fields); i += 2 {
@@ -172,7 +172,7 @@ func h2(end bool, body string, fields ...string) string {
 	_ = framer.WriteSettings()
 	_ = framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: block.Next(2)})
 	_ = framer.WriteContinuation(1, true, block.Bytes())
-	_ = framer.WriteData(1, end, []byte(body))
+	_ = framer.WriteData(1, true, []byte(body))
 	return frames.String()
 }
 
@@ -182,9 +182,9 @@ func httpScripts() map[string]script {
 		"HEAD /a 200 | POST /b 200 hi": {"HEAD /a HTTP/1.1\r\n\r\nPOST /b?c HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n\r\n", ok + ok + "ok"},
 		"PUT /c 204 x":                 {"PUT /c HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 1\r\n\r\n", "HTTP/1.1 100 Continue\r\n\r\n", "x", "HTTP/1.1 204 None\r\n\r\n"},
 		"GET /ws 101":                  {"GET /ws HTTP/1.1\r\nUpgrade: websocket\r\n\r\n", "HTTP/1.1 101 Switching\r\n\r\n\x81\x01a", "\x81\x01b"},
-		"POST /two 201 hi":             {http2.ClientPreface + h2(true, "hi", ":method", "POST", ":path", "/two"), h2(true, "", ":status", "201", "x-a", "b")},
+		"POST /two 201 hi":             {http2.ClientPreface + h2("hi", ":method", "POST", ":path", "/two"), h2("", ":status", "201", "x-a", "b")},
 		"GET /up 202": {
-			"GET /up HTTP/1.1\r\nUpgrade: h2c\r\n\r\n", "HTTP/1.1 101 Switching\r\nUpgrade: h2c\r\n\r\n" + h2(true, "", ":status", "202", "x-a", "b"), http2.ClientPreface,
+			"GET /up HTTP/1.1\r\nUpgrade: h2c\r\n\r\n", "HTTP/1.1 101 Switching\r\nUpgrade: h2c\r\n\r\n" + h2("", ":status", "202", "x-a", "b"), http2.ClientPreface,
 		},
 		"GET /blank 200":            {"\r\nGET /blank HTTP/1.1\r\n\r\n", ok + "ok"},
 		"unknown: HTTP/0.9":         {"GET /old\r\n", "hello"},
@@ -242,8 +242,8 @@ func TestWhatIsTooLargeIsNotKeptOrPassedOffAsWhole(t *testing.T) {
 
 func TestWhatHTTPSendsApartIsPutTogether(t *testing.T) {
 	for want, s := range map[string]script{
-		`"host":"a.example"`:                       {http2.ClientPreface + h2(true, "", ":method", "GET", ":path", "/", "host", "a.example")},
-		`"cookie":"a=1; b=2"`:                      {http2.ClientPreface + h2(true, "", ":method", "GET", ":path", "/", "cookie", "a=1", "cookie", "b=2")},
+		`"host":"a.example"`:                       {http2.ClientPreface + h2("", ":method", "GET", ":path", "/", "host", "a.example")},
+		`"cookie":"a=1; b=2"`:                      {http2.ClientPreface + h2("", ":method", "GET", ":path", "/", "cookie", "a=1", "cookie", "b=2")},
 		`"grpc-status":"7"`:                        {"GET / HTTP/1.1\r\n\r\n", "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nGrpc-Status: 7\r\n\r\n"},
 		`"query":{"a":"1;2","b":"5% off","c":"/"}`: {"GET /?a=1;2&b=5%+off&&c=%2f HTTP/1.1\r\n\r\n"},
 	} {
