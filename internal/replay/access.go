@@ -82,9 +82,9 @@ func texts(list []spec.Text) (values []string) {
 
 // localManifest is the one that verify would trust here, or else an empty one.
 func localManifest(ctx context.Context, repo *source.Repo, state, dir string) *spec.Manifest {
-	there := *repo
-	there.Prefix = dir
-	if project, err := trust.Open(ctx, &there, state, ""); err == nil && project.Dir == dir {
+	defer func(opened string) { repo.Prefix = opened }(repo.Prefix)
+	repo.Prefix = dir
+	if project, err := trust.Open(ctx, repo, state, ""); err == nil && project.Dir == dir {
 		if local, err := project.Resolve(ctx, trust.Request{}); err == nil && local.Trusted {
 			if proof, err := spec.Load(dir, local.Files); err == nil {
 				return proof.Manifest
