@@ -257,7 +257,9 @@ func (s *soak) disk() (use diskUse) {
 				return nil //nolint:nilerr // an ordinary user cannot enter an overlay's work folder
 			}
 			part := &use.Other
-			if strings.HasPrefix(name, s.home+"/state/runs/") {
+			if strings.HasPrefix(name, s.home+"/state/guard/") {
+				return nil // the log of mcp's calls, which is kept for 90 days
+			} else if strings.HasPrefix(name, s.home+"/state/runs/") {
 				part = &use.History
 			} else if strings.HasPrefix(name, s.home+"/cache/layers/") {
 				part = &use.Cache
