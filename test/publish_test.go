@@ -278,8 +278,10 @@ func TestPublishCountsNoAcceptanceWhileTheBranchIsBehind(t *testing.T) {
 	where := []string{"publish", "--forge=github", "--repo=" + p.forge.URL + "/team/shop", "--pull=7"}
 	ids := p.verify("failed", "--trust=main").ids()
 	p.forge.Say(forgetest.Maintainer, "/proofrig accept "+ids)
-	p.verify("verified", "--trust=main", "--accept="+ids)
-	p.refuses("no acceptance counts", where...)
+	for _, base := range []string{"main~", "main"} {
+		p.verify("verified", "--trust=main", "--base="+base, "--accept="+ids)
+		p.refuses("no acceptance counts", where...)
+	}
 	p.shown("")
 	p.proofrig(1, append(where, "--verify")...)
 	contains(t, p.shown(forge.Failure), "Merge or rebase")

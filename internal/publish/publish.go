@@ -114,7 +114,11 @@ func (p *Publisher) Publish(ctx context.Context, r *record.Record) (Result, erro
 	if err := p.checkTrust(ctx, r, tip); err != nil {
 		return Result{}, err
 	}
-	newer, err := p.moved(ctx, r.Trust.Files, r.Environment.Base.Commit, tip)
+	start, err := p.copy.MergeBase(ctx, tip, p.pull.Head) // the run's base may be a later one
+	if err != nil {
+		return Result{}, err
+	}
+	newer, err := p.moved(ctx, r.Trust.Files, start, tip)
 	if err != nil {
 		return Result{}, err
 	}
