@@ -2,7 +2,6 @@ package screen
 
 import (
 	"fmt"
-	"io"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -82,8 +81,7 @@ func fold(text string) (folded string, ok bool) {
 	if isASCII(text) {
 		return text, len(text) <= maxText
 	}
-	var plain strings.Builder
-	if n, _ := io.Copy(&plain, io.LimitReader(norm.NFKD.Reader(strings.NewReader(text)), maxText+1)); n > maxText { // neither end can fail
+	if decomposed(text) > maxText {
 		return "", false
 	}
 	const alike, latin = "аеорсхуіѕјАЕОРСХІВКМНТοαινΟΑΙΕΝΤ’", "aeopcxyisjAEOPCXIBKMHToaivOAIENT'"
@@ -103,5 +101,15 @@ func fold(text string) (folded string, ok bool) {
 			}
 		}
 		return c
-	}, plain.String()), true
+	}, norm.NFKD.String(text)), true
+}
+
+// decomposed is about the length of a text in NFKD.
+func decomposed(text string) (length int) {
+	for text != "" {
+		character := norm.NFKD.PropertiesString(text)
+		size := max(character.Size(), 1)
+		length, text = length+max(size, len(character.Decomposition())), text[size:]
+	}
+	return length
 }
