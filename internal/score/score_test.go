@@ -14,7 +14,6 @@ import (
 	"proofrig/internal/history"
 	"proofrig/internal/record"
 	"proofrig/internal/report"
-	"proofrig/internal/verify"
 )
 
 // made is a run of ten seconds that began at a minute.
@@ -157,7 +156,7 @@ func TestTheOrderOfRunsDoesNotMatter(t *testing.T) {
 }
 
 func TestAnInterruptedRunIsNoOutcome(t *testing.T) {
-	stopped := finding(record.Finding{Outcome: record.Blocked, Failure: record.Failure{Step: "the run", Observed: verify.ErrInterrupted.Error()}})
+	stopped := finding(record.Finding{Outcome: record.Blocked, Failure: record.Failure{Step: "the run", Observed: record.Interrupted}})
 	card := Of([]Run{made(0, "a", "1", record.Verified), made(1, "a", "1", record.VerdictBlocked, stopped), made(2, "b", "2", record.VerdictBlocked, stopped)}, nil)
 	equal(t, "outcomes", card.Outcomes, map[string]int{"verified": 1})
 	equal(t, "causes", card.Causes, []Cause{})
