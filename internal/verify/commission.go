@@ -1,15 +1,10 @@
 package verify
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
-	"strings"
 
-	"proofrig/internal/history"
-	"proofrig/internal/record"
 	"proofrig/internal/spec"
 )
 
@@ -27,23 +22,15 @@ type Commission struct {
 
 // NewCommission resolves on this machine what OpenWorkshop would. Options.Spread must be set.
 func NewCommission(ctx context.Context, o Options) (*Commission, error) {
-	scratch, err := o.Home.NewScratch()
+	r, removeScratch, err := newIdleRun(ctx, o)
 	if err != nil {
 		return nil, err
 	}
-	o.Seed, o.NoBase = cmp.Or(o.Seed, strings.ToLower(rand.Text()[:10])), true
-	d := &delegation{run: &run{
-		Options: o, plan: new(plan), scratch: scratch.Dir, history: history.History{State: o.Home.State}, record: &record.Record{Timings: map[string]int64{}},
-	}}
-	if err = d.resolve(ctx, o, scratch.Dir); err == nil {
-		d.diff.built = d.project.Head
-		err = d.pack(ctx)
+	d := &delegation{run: r}
+	if err := d.pack(ctx); err != nil {
+		return nil, errors.Join(err, removeScratch())
 	}
-	if err != nil {
-		return nil, errors.Join(err, scratch.Close())
-	}
-	manifest := d.proof.Manifest
-	return &Commission{Manifest: manifest, Outside: manifest.ReachesOutside() || o.Spread.Store != nil, Close: scratch.Close, delegation: d}, nil
+	return &Commission{Manifest: r.proof.Manifest, Outside: d.reachesOutside(), Close: removeScratch, delegation: d}, nil
 }
 
 // Send may be called once for each worker. It reads nothing from conn.
@@ -66,8 +53,5 @@ func ReceiveWorkshop(ctx context.Context, conn io.ReadWriter, station Station, p
 		return nil, errors.Join(err, scratch.Close())
 	}
 	r.Progress, r.bundle = progress, nil
-	if err := r.work("", "services", func() error { return r.openRig(ctx) }); err != nil {
-		return nil, errors.Join(err, r.release(scratch.Close))
-	}
-	return r.workshop(scratch.Close), nil
+	return r.openWorkshop(ctx, scratch.Close)
 }

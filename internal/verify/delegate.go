@@ -109,11 +109,14 @@ func (r *run) delegate(ctx context.Context) {
 		return
 	}
 	d.results, d.artifacts = make([]*result, len(d.shards)), make([][]*artifact, len(d.shards))
-	manifest := r.proof.Manifest
-	job := WorkerJob{Run: r.record.ID, Shards: len(d.shards), Progress: r.emit, Outside: manifest.ReachesOutside() || r.Spread.Store != nil}
-	job.Time = time.Duration(manifest.Limits.OrDefaults().Time) - time.Since(r.record.Environment.StartedAt)
+	job := WorkerJob{Run: r.record.ID, Shards: len(d.shards), Progress: r.emit, Outside: d.reachesOutside()}
+	job.Time = time.Duration(r.proof.Manifest.Limits.OrDefaults().Time) - time.Since(r.record.Environment.StartedAt)
 	report, err := r.Spread.Workers.Run(ctx, job, d.talk)
 	d.merge(report, err)
+}
+
+func (d *delegation) reachesOutside() bool {
+	return d.proof.Manifest.ReachesOutside() || d.Spread.Store != nil
 }
 
 // pack settles all that only this machine can: grants, refs and sources.

@@ -5,12 +5,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"strings"
 	"sync"
 
 	"proofrig/internal/build"
 	"proofrig/internal/cache"
 	"proofrig/internal/environment"
+	"proofrig/internal/history"
 	"proofrig/internal/record"
 	"proofrig/internal/redact"
 	"proofrig/internal/runtime/choose"
@@ -56,29 +56,40 @@ type State struct {
 // OpenWorkshop resolves base and trust, as seen from Options.Head, and provides the
 // backing services. Of the options it also reads Dir, Home, Request, Allow, NoSecrets,
 // Seed and Progress.
-func OpenWorkshop(ctx context.Context, o Options) (_ *Workshop, err error) {
+func OpenWorkshop(ctx context.Context, o Options) (*Workshop, error) {
 	if choose.Inside() {
 		return nil, UsageError{errors.New("an environment cannot be started from inside a sandbox")}
 	}
-	scratch, err := o.Home.NewScratch()
+	r, removeScratch, err := newIdleRun(ctx, o)
 	if err != nil {
 		return nil, err
 	}
-	o.Seed, o.NoBase = cmp.Or(o.Seed, strings.ToLower(rand.Text()[:10])), true
-	r := &run{Options: o, plan: new(plan), scratch: scratch.Dir, record: &record.Record{Timings: map[string]int64{}}}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, r.release(scratch.Close))
-		}
-	}()
+	r.redactor = r.newRedactor()
+	return r.openWorkshop(ctx, removeScratch)
+}
+
+// newIdleRun resolves a run that is to judge nothing.
+func newIdleRun(ctx context.Context, o Options) (r *run, removeScratch func() error, err error) {
+	scratch, err := o.Home.NewScratch()
+	if err != nil {
+		return nil, nil, err
+	}
+	o.Seed, o.NoBase = cmp.Or(o.Seed, newSeed()), true
+	r = &run{
+		Options: o, plan: new(plan), scratch: scratch.Dir, history: history.History{State: o.Home.State}, record: &record.Record{Timings: map[string]int64{}},
+	}
 	if err := r.resolve(ctx, o, scratch.Dir); err != nil {
-		return nil, UsageError{err}
+		return nil, nil, errors.Join(UsageError{err}, scratch.Close())
 	}
-	r.redactor, r.diff.built = r.newRedactor(), r.project.Head
+	r.diff.built = r.project.Head
+	return r, scratch.Close, nil
+}
+
+func (r *run) openWorkshop(ctx context.Context, removeScratch func() error) (*Workshop, error) {
 	if err := r.work("", "services", func() error { return r.openRig(ctx) }); err != nil {
-		return nil, err
+		return nil, errors.Join(err, r.release(removeScratch))
 	}
-	return r.workshop(scratch.Close), nil
+	return r.workshop(removeScratch), nil
 }
 
 func (r *run) workshop(removeScratch func() error) *Workshop {
