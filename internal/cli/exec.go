@@ -22,11 +22,14 @@ func (a *app) execCommand() *cobra.Command {
 	var env []string
 	var plain bool
 	cmd := &cobra.Command{
-		Use: "exec NAME SERVICE -- COMMAND...", Short: "Run a command inside a service of an environment",
+		Use: "exec [NAME] SERVICE -- COMMAND...", Short: "Run a command inside a service of an environment",
 		Long: "Run a command inside a service, in its folder and with its variables, and exit as it does.\n" +
 			"It has a terminal if this has. With no command, it is a shell.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if dash := cmd.ArgsLenAtDash(); len(args) < 2 || dash >= 0 && dash != 2 {
+			dash, named := cmd.ArgsLenAtDash(), 1
+			if dash == 1 {
+				named = 0
+			} else if len(args) < 2 || dash >= 0 && dash != 2 {
 				return errors.New("write proofrig exec NAME SERVICE -- COMMAND")
 			}
 			for _, variable := range env {
@@ -34,11 +37,11 @@ func (a *app) execCommand() *cobra.Command {
 					return fmt.Errorf("--env takes NAME=VALUE, and %q is not that", variable)
 				}
 			}
-			request := control.Request{Op: control.Exec, Services: args[1:2], Argv: args[2:], Env: env}
+			request := control.Request{Op: control.Exec, Services: args[named : named+1], Argv: args[named+1:], Env: env}
 			if len(request.Argv) == 0 {
 				request.Argv = []string{"sh"}
 			}
-			return a.exec(cmd, args[:1], request, plain || a.json)
+			return a.exec(cmd, args[:named], request, plain || a.json)
 		},
 	}
 	cmd.Flags().StringArrayVarP(&env, "env", "e", nil, "add a variable, as `NAME=VALUE`")
@@ -91,7 +94,9 @@ func (a *app) logsCommand() *cobra.Command {
 		Use: "logs [NAME [SERVICE...]]", Short: "Print what the services of an environment have printed",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			directory, name, err := a.find(args)
-			if err != nil {
+			if _, own, none := a.find(nil); err != nil && none == nil && len(args) > 0 && args[0] != "" {
+				return fmt.Errorf("%w. For a service, write proofrig logs %s %s", err, own, args[0])
+			} else if err != nil {
 				return err
 			}
 			if cmd.Flags().Changed("tail") && request.Last < 1 {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -14,6 +15,7 @@ import (
 	"proofrig/internal/backing/mysql"
 	"proofrig/internal/expr"
 	"proofrig/internal/seen"
+	"proofrig/internal/spec"
 )
 
 // A watched is a database, with what is known of its changes and locks.
@@ -204,4 +206,18 @@ func (e *Env) seal(ctx context.Context) (Schema, error) {
 		}
 	}
 	return e.Schema(ctx)
+}
+
+// IsEmpty reports whether a database has a table with no row, named as in a lock.
+func (e *Env) IsEmpty(ctx context.Context, service, table string) bool {
+	database := e.databases[service]
+	if database == nil {
+		return false
+	}
+	written, _ := e.Proof.Manifest.Services.Get(service)
+	quote := map[bool]string{true: "`", false: `"`}[written.Kind() == spec.MySQL]
+	parts := strings.SplitN(strings.ReplaceAll(table, quote, quote+quote), ".", 2)
+	result, err := database.Query(ctx, e.Dialer(service), "select 1 as one from "+quote+strings.Join(parts, quote+"."+quote)+quote+" limit 1", nil, true)
+	rows, listed := result.Rows.(expr.List)
+	return err == nil && result.Refusal == "" && listed && len(rows) == 0
 }

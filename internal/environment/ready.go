@@ -15,6 +15,8 @@ import (
 
 const readyTime = 30 * time.Second
 
+const notListening = "nothing listens there"
+
 // A condition is one thing that must hold of a started service.
 type condition struct {
 	expected string
@@ -44,7 +46,7 @@ func (e *Env) conditions(s *service) []condition {
 		all = append(all, condition{fmt.Sprintf("it listens on port %d", ports[0]), func(ctx context.Context) error {
 			conn, err := dial(ctx)
 			if err != nil {
-				return errors.New("nothing listens there")
+				return errors.New(notListening)
 			}
 			return conn.Close()
 		}})
@@ -115,6 +117,8 @@ func (e *Env) awaitReady(ctx context.Context, s *service) error {
 				return context.Cause(ctx)
 			case how != "":
 				return s.failure("start "+s.name, c.expected, how+" before it was ready")
+			case limited.Err() != nil && reason == notListening:
+				return s.failure("start "+s.name, c.expected, fmt.Sprintf("%s within %s%s", reason, patience, e.otherPorts(s)))
 			case limited.Err() != nil:
 				return s.failure("start "+s.name, c.expected, fmt.Sprintf("%s within %s", reason, patience))
 			}

@@ -109,9 +109,11 @@ type Finding struct {
 	Failure
 	Inputs Values `json:"inputs,omitempty"`
 	// Head and Base describe the revisions, and Effect compares them.
-	Head      string `json:"head"`
-	Base      string `json:"base,omitempty"`
-	Effect    Effect `json:"effect,omitempty"`
+	Head   string `json:"head"`
+	Base   string `json:"base,omitempty"`
+	Effect Effect `json:"effect,omitempty"`
+	// BaseStep names the step at which the base failed, if that is another.
+	BaseStep  string `json:"base_step,omitempty"`
 	Reproduce string `json:"reproduce" verbatim:"yes"`
 	// Evidence lists files of the bundle.
 	Evidence []string `json:"evidence" verbatim:"yes"`

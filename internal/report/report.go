@@ -78,14 +78,17 @@ func facts(f record.Finding) []fact {
 	}
 	all := []fact{
 		{"requirement", f.Requirement}, {"step", step}, {"expression", expression}, {"expected", f.Expected}, {"observed", f.Observed},
-		{"values", strings.Join(values, "\n")}, {"inputs", strings.Join(inputs, ", ")}, {"on the base", onBase(f.Effect)},
+		{"values", strings.Join(values, "\n")}, {"inputs", strings.Join(inputs, ", ")}, {"on the base", onBase(f)},
 		{"timeline", quote(f.Timeline)}, {"log", strings.Join(UnquotedLogs(f.Failure), "\n")}, {"reproduce", f.Reproduce},
 	}
 	return slices.DeleteFunc(all, func(f fact) bool { return strings.TrimSpace(f.text) == "" })
 }
 
-func onBase(effect record.Effect) string {
-	return map[record.Effect]string{record.Broken: "it passes, so this change broke it", record.StillFailing: "it fails too"}[effect]
+func onBase(f record.Finding) string {
+	if f.Effect == record.StillFailing && f.BaseStep != "" {
+		return "it fails too, but elsewhere: " + f.BaseStep
+	}
+	return map[record.Effect]string{record.Broken: "it passes, so this change broke it", record.StillFailing: "it fails too"}[f.Effect]
 }
 
 // explain writes a finding's facts as an aligned block, each label through style.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"proofrig/internal/expr"
 	"proofrig/internal/logbuf"
@@ -84,6 +85,9 @@ func (r *Runner) judge(ctx context.Context, t *try) error {
 			failures[0].Parts = append(failures[0].Parts, part)
 		}
 		failures[0].Parts = append(failures[0].Parts, g.failure().Parts...)
+		if said := g.failure().Observed; g.name == "status" && !strings.Contains(failures[0].Observed, said) {
+			failures[0].Observed = said + ", and " + failures[0].Observed
+		}
 	} else if len(t.guards) > 0 && !t.lenient {
 		failures = append(failures, t.guards[0].failure())
 	}

@@ -157,6 +157,9 @@ func (r *run) concludeCriterion(c *criterion) error {
 		if head.culprit.Phase == record.PhaseGiven {
 			finding.Step = "given: " + finding.Step
 		}
+		if base.culprit != nil && base.culprit.Failure != nil && base.culprit.Failure.Where != head.culprit.Failure.Where {
+			finding.BaseStep = strings.TrimSpace(base.culprit.Failure.Step + "  (" + base.culprit.Failure.Where + ")")
+		}
 		if result.Outcome != head.outcome {
 			result.Reason = "its preparation failed, and is not known to work on the base either"
 			finding.Observed += " (" + result.Reason + ")"
@@ -185,7 +188,10 @@ func (r *run) finding(c *criterion, seed string) record.Finding {
 	}
 	words := append(slices.Clone(r.Program), "verify")
 	if c != nil {
-		f.Criterion, f.Proposed, f.Requirement = c.ID.Value, c.proposed, cmp.Or(c.Title.Value, c.Task, c.ID.Value)
+		f.Criterion, f.Proposed, f.Requirement = c.ID.Value, c.proposed, cmp.Or(c.Title.Value, c.ID.Value)
+		if c.Title.Value == "" && c.Task != "" {
+			f.Requirement += ", which is part of: " + c.Task
+		}
 		words = append(words, "--only", c.ID.Value)
 	}
 	wish := r.Runtime

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -129,13 +130,30 @@ func storeLogs(env *environment.Env, store storer) (paths []string) {
 
 // lastLines quotes what each service has written since its offset.
 func lastLines(env *environment.Env, offsets map[string]int64) (lines []string) {
-	const each = 8
+	const each, searched = 8, 300
 	time.Sleep(30 * time.Millisecond) // a service often logs just after it answers
 	logs := env.Logs()
 	for _, service := range slices.Sorted(maps.Keys(logs)) {
-		for _, line := range logbuf.Last(logs[service].Since(offsets[service]), each) {
+		for _, line := range excerpt(logbuf.Last(logs[service].Since(offsets[service]), searched), each) {
 			lines = append(lines, service+" | "+line)
 		}
 	}
 	return lines
+}
+
+// excerpt gives the last lines. A stack trace may have pushed out the line that says
+// what went wrong, so the latest like that comes first.
+func excerpt(lines []string, most int) []string {
+	start := max(0, len(lines)-most)
+	trouble := regexp.MustCompile(`^\S.*(\w(Error|Exception)\b|\b(panic|FATAL|ERROR)\b)|^(panic|Error|FATAL|ERROR)\b`)
+	if slices.ContainsFunc(lines[start:], trouble.MatchString) {
+		return lines[start:]
+	}
+	for i := start - 1; i >= 0; i-- {
+		if trouble.MatchString(lines[i]) {
+			rest := start + 3
+			return slices.Concat(lines[i:i+2], []string{fmt.Sprintf("[%d lines left out]", rest-i-2)}, lines[rest:])
+		}
+	}
+	return lines[start:]
 }

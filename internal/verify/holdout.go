@@ -29,7 +29,7 @@ func (r *run) conceal(result *record.Criterion, first int) {
 	}
 	for i := first; i < len(r.record.Findings); i++ {
 		f := &r.record.Findings[i]
-		f.Inputs, f.Evidence = nil, []string{file}
+		f.Inputs, f.Evidence, f.BaseStep = nil, []string{file}, ""
 		f.Failure = record.Failure{Expected: "what its title says", Observed: "it is a holdout, so the details are withheld; a reviewer can add --reveal"}
 	}
 }

@@ -204,7 +204,7 @@ func (d *delegation) takeOnce(found *result) {
 		}
 	}
 	if u := found.Upgrade; u != nil {
-		d.upgrade = &upgrade{Check: u.Check, err: u.Err.err(), logs: u.Logs, edited: u.Edited}
+		d.upgrade = &upgrade{Check: u.Check, err: u.Err.err(), logs: u.Logs, edited: u.Edited, empty: u.Empty}
 	}
 	for _, h := range found.Hunks {
 		d.hunks = append(d.hunks, &probe.Hunk{Hunk: h})

@@ -103,9 +103,9 @@ type criterionResult struct {
 }
 
 type upgradeResult struct {
-	Check        record.Check
-	Err          *fault
-	Logs, Edited []string
+	Check               record.Check
+	Err                 *fault
+	Logs, Edited, Empty []string
 }
 
 // A fault is an error, with what decides whose it is.

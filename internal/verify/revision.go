@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"strings"
 	"sync"
 
 	"proofrig/internal/build"
@@ -205,6 +206,18 @@ func (v *revision) plan(services *environment.Services) environment.Plan {
 	return environment.Plan{Services: services, Tree: v.tree, Workspace: v.workspace, Sources: v.built}
 }
 
+// editedSeedHint is for whoever has mended a seed, and wonders why it still fails.
+func (r *run) editedSeedHint(v *revision, broke *stage.Error) string {
+	if broke.Stage == stage.Seed && v.tree != r.trust.Base {
+		for _, change := range trust.Changes(r.trust.Files, r.trust.HeadFiles) {
+			if broke.Where == change.Path || strings.HasPrefix(broke.Where, change.Path+":") {
+				return " (this is the trusted version of " + change.Path + ", and yours differs; to use yours, run proofrig approve)"
+			}
+		}
+	}
+	return ""
+}
+
 // boot starts a first environment, runs setup, and takes the snapshot.
 func (r *run) boot(ctx context.Context, v *revision, plan environment.Plan, account *record.Revision, folder string) (s start, err error) {
 	env, err := environment.Open(ctx, plan)
@@ -219,6 +232,7 @@ func (r *run) boot(ctx context.Context, v *revision, plan environment.Plan, acco
 		account.Logs = append(account.Logs, storeLogs(env, r.store(v, folder))...)
 		if broke, ok := errors.AsType[*stage.Error](err); ok {
 			broke.Timeline = seen.Quote(env.Timeline(), broke.Expression)
+			broke.Observed += r.editedSeedHint(v, broke)
 		}
 	}()
 	if account.Migrations, err = env.Boot(ctx, v.journal); err != nil {

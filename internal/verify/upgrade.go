@@ -28,6 +28,8 @@ type upgrade struct {
 	logs []string
 	// edited lists the migration files that have run, and that the change edits.
 	edited []string
+	// empty lists the tables that its migrations alter, and that had no rows to try them on.
+	empty []string
 }
 
 // changedMigrations lists the changed files that are, by their place or their name, migrations.
@@ -123,6 +125,13 @@ func (r *run) deployOnto(ctx context.Context, base, v *revision) (account *recor
 	if err = blame(env, err); err != nil || v != r.head {
 		return account, nil, err
 	}
+	for _, migration := range account.Migrations {
+		for _, lock := range migration.Locks {
+			if name := migration.Service + "." + lock.Table; !slices.Contains(r.upgrade.empty, name) && env.IsEmpty(ctx, migration.Service, lock.Table) {
+				r.upgrade.empty = append(r.upgrade.empty, name)
+			}
+		}
+	}
 	return account, nil, r.checkDrift(ctx, env)
 }
 
@@ -162,6 +171,10 @@ func (r *run) concludeUpgrade() {
 	if u.err == nil && len(u.edited) > 0 {
 		r.flag(record.Partial, u.edited[0], "The change edits "+list(u.edited)+", which has already run. The schema is the same, "+
 			"but whatever else the edit does will reach only new databases.", u.edited...)
+	}
+	if u.err == nil && len(u.empty) > 0 {
+		r.flag(record.KindSkipped, "", "The change's migrations alter "+list(u.empty)+", where the base has no rows, so they may still fail on real data. "+
+			"Add rows to a seed.", append([]string{upgradeName}, u.empty...)...)
 	}
 	if _, unlike := errors.AsType[*environment.UnlikeError](u.err); unlike {
 		u.Outcome = record.Skipped

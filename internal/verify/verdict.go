@@ -73,8 +73,12 @@ func decide(r *record.Record, obstacle *record.Finding) (record.Verdict, string)
 		return record.VerdictBlocked, stopped()
 	case len(t.blocked) > 0:
 		return record.VerdictBlocked, list(t.blocked) + " could not be judged"
+	case t.ran == 0 && len(r.Environment.Services) == 0:
+		return record.VerdictBlocked, "no criterion ran; say under services in proofrig.yaml how the app starts, and write one in proof/*.yaml"
 	case t.ran == 0:
 		return record.VerdictBlocked, "no criterion ran; write one in proof/*.yaml"
+	case slices.Equal(t.open, []string{string(record.Untrusted)}) && r.Trust.Source == record.TrustNone:
+		return record.NeedsReview, "nothing failed, but the proof files are untrusted; run proofrig approve, or commit them to the default branch"
 	case len(t.open) > 0:
 		return record.NeedsReview, "nothing failed, but a person must look at " + list(t.open) + "; " + showing(t.shown)
 	case t.vouched == 0:

@@ -237,7 +237,7 @@ func (w *worker) resultOf(r *run) *result {
 		found.Checks[c.Name] = faultOf(c.err)
 	}
 	if u := r.upgrade; u != nil {
-		found.Upgrade = &upgradeResult{u.Check, faultOf(u.err), u.logs, u.edited}
+		found.Upgrade = &upgradeResult{u.Check, faultOf(u.err), u.logs, u.edited, u.empty}
 	}
 	for _, h := range r.hunks {
 		found.Hunks = append(found.Hunks, h.Hunk)
