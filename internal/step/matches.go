@@ -11,6 +11,7 @@ import (
 	"proofrig/internal/expr"
 	"proofrig/internal/record"
 	"proofrig/internal/spec"
+	"proofrig/internal/textfile"
 )
 
 // A match is one comparison with a baseline.
@@ -103,7 +104,7 @@ func (m *match) text(ctx context.Context, r *Runner, t *try, want []byte) error 
 				ignore = append(ignore, key.Value)
 			}
 			// A baseline that is not JSON stays as it is, and so differs.
-			if wanted, err := expr.ParseJSON(want); err == nil {
+			if wanted, err := expr.ParseJSON(textfile.CleanIfText(want)); err == nil {
 				want = baseline.JSON(wanted, ignore)
 			}
 			got = baseline.JSON(value, ignore)
