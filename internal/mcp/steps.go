@@ -306,6 +306,7 @@ func (c *call) browser(ctx context.Context, in browserInput) (reply, error) {
 		}
 		result.text("url", view.URL).text("title", view.Title).Set("status", expr.Int(int64(view.Status)))
 		result.list("errors", expr.Strings(view.Errors)).text("tree", view.Tree)
+		result.text("errors_missing", view.Lacks.Errors)
 		if len(view.Dialogs) > 0 {
 			result.Set("dialogs", plain(view.Dialogs))
 		}

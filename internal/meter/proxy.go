@@ -72,7 +72,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	a := &answer{meter: p.meter, call: c}
 	defer a.close()
 	(&httputil.ReverseProxy{
-		Transport: p.Transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
+		Transport: scrubbing(p.Route), FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
 		Rewrite: func(r *httputil.ProxyRequest) { p.direct(r, c.body) },
 		ModifyResponse: func(response *http.Response) error {
 			if err := a.open(response); err != nil {
@@ -91,6 +91,13 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			p.refuse(w, http.StatusBadGateway, errors.New(strings.ReplaceAll(err.Error(), p.Key, p.Placeholder)))
 		},
 	}).ServeHTTP(w, r)
+}
+
+// scrubbing is a route's transport, which keeps the key out of responses such as early hints.
+type scrubbing Route
+
+func (s scrubbing) RoundTrip(request *http.Request) (*http.Response, error) {
+	return s.Transport.RoundTrip(grant.ScrubInterim(request, s.Key, s.Placeholder))
 }
 
 func (p *Proxy) read(r *http.Request) (call, error) {

@@ -5,17 +5,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
 // Mask stands in the place of what was taken out.
 const Mask = "[redacted]"
-
-// A value that the run comes across is hidden wherever it recurs only if it is
-// this long. A shorter one would also be found in innocent text.
-const shortestLearnt = 12
-
-const maxLearnt = 4096
 
 // A Redactor is safe for concurrent use.
 type Redactor struct {
@@ -29,8 +22,7 @@ type Redactor struct {
 	// statement matches a line with SQL or a command; literal and arguments match their values.
 	statement, literal, arguments *regexp.Regexp
 
-	mu     sync.Mutex
-	learnt []string
+	learnt learnt
 }
 
 // New returns a redactor for secret values, and for more field names and
@@ -72,22 +64,6 @@ func New(values, fields []string, patterns []*regexp.Regexp) *Redactor {
 	return r
 }
 
-// Learn adds a cookie or a token that the run came across.
-func (r *Redactor) Learn(value string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(value) >= shortestLearnt && len(r.learnt) < maxLearnt && !slices.Contains(r.learnt, value) {
-		r.learnt = append(r.learnt, value)
-	}
-}
-
-// Learnt returns those values, for another redactor to learn.
-func (r *Redactor) Learnt() []string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Clone(r.learnt)
-}
-
 // Source hides the secret values alone. It is for code and proof files, where
 // hiding whatever follows the word password would hide the change from its reviewer.
 func (r *Redactor) Source(text string) string {
@@ -112,13 +88,7 @@ func (r *Redactor) Text(text string) string {
 	if strings.Contains(text, "://") {
 		text = hideURLPasswords(text)
 	}
-	r.mu.Lock()
-	learnt := r.learnt
-	r.mu.Unlock()
-	for _, value := range learnt {
-		text = hideCutOff(strings.ReplaceAll(text, value, Mask), value)
-	}
-	return text
+	return r.learnt.hide(text)
 }
 
 // statements hides the values on each line that quotes SQL or a Redis command, and

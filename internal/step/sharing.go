@@ -42,6 +42,9 @@ func forBrowser(c *http.Cookie, host string, from *url.URL) browser.Cookie {
 		Name: c.Name, Value: c.Value, Domain: host, Path: c.Path, Secure: c.Secure, HTTPOnly: c.HttpOnly, Expires: c.Expires,
 		SameSite: map[http.SameSite]string{http.SameSiteLaxMode: "Lax", http.SameSiteStrictMode: "Strict", http.SameSiteNoneMode: "None"}[c.SameSite],
 	}
+	if c.Partitioned {
+		cookie.Partition.TopLevelSite = "http://" + host
+	}
 	if c.Quoted {
 		cookie.Value = `"` + c.Value + `"`
 	}

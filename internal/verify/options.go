@@ -88,4 +88,4 @@ type UsageError struct{ error }
 func (e UsageError) Unwrap() error { return e.error }
 
 // ErrInterrupted is the cause with which to cancel a run that a person stopped.
-var ErrInterrupted = errors.New("the run was interrupted")
+var ErrInterrupted = errors.New(record.Interrupted)
