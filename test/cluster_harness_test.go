@@ -163,8 +163,6 @@ func (s *spreading) job(progress string) (name string) {
 	return ""
 }
 
-func (r *repo) home() string { return r.sh(`echo "$PROOFRIG_HOME"`) }
-
 func (s *spreading) result(verdict record.Verdict) result {
 	s.Helper()
 	_ = s.cmd.Wait()

@@ -83,6 +83,8 @@ func (r *repo) ownHome() string {
 	return dir
 }
 
+func (r *repo) home() string { return r.sh(`echo "$PROOFRIG_HOME"`) }
+
 func (r *repo) must(err error) {
 	r.Helper()
 	if err != nil {

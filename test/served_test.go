@@ -306,4 +306,4 @@ func unusedAddress(t testing.TB) string {
 	return listener.Addr().String()
 }
 
-func (s *served) stateDir() string { return s.sh(`echo "$PROOFRIG_HOME"`) + "/state/serve/" + s.name }
+func (s *served) stateDir() string { return s.home() + "/state/serve/" + s.name }

@@ -363,3 +363,16 @@ func FuzzAnswer(f *testing.F) {
 		}
 	})
 }
+
+func TestTheKeyIsKeptOutOfEarlyHints(t *testing.T) {
+	for _, s := range samples() {
+		b := newBench(t, s.api, record.Budget{}, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Link", key)
+			w.WriteHeader(http.StatusEarlyHints)
+		})
+		// A recorder keeps the headers of the first status that it is given.
+		if response := b.post(s.path, `{"model":"m1"}`).Result(); response.StatusCode != http.StatusEarlyHints || response.Header.Get("Link") != placeholder { //nolint:bodyclose // it is a recorder's
+			t.Errorf("%d with the link %q", response.StatusCode, response.Header.Get("Link"))
+		}
+	}
+}

@@ -11,7 +11,8 @@ import (
 )
 
 // Quote picks the events that best explain why an expression did not hold: those
-// of the kind that it looked at, then trouble and the steps, then the latest. It
+// of the kind that it looked at, then trouble and the steps, then what the failing step
+// set off, then the latest. It
 // returns nothing if the steps are all that happened.
 func Quote(timeline []record.Event, expression string) []record.Event {
 	const most = 14
@@ -31,14 +32,17 @@ func Quote(timeline []record.Event, expression string) []record.Event {
 	if !slices.ContainsFunc(events, func(e record.Event) bool { return e.Kind != record.EventStep }) {
 		return nil
 	}
-	rank := func(e record.Event) int {
+	failing := slices.IndexFunc(events, func(e record.Event) bool { return e.Kind == record.EventStep && e.Trouble })
+	rank := func(i int, e record.Event) int {
 		writes := e.Kind == record.EventQuery && sqltext.Writes(e.Text)
 		switch {
 		case e.Kind == record.EventStep && e.Trouble:
-			return 4
+			return 5
 		case wanted[e.Kind], writes && strings.Contains(expression, "seen.changes"):
-			return 3
+			return 4
 		case e.Trouble, e.Kind == record.EventStep:
+			return 3
+		case failing >= 0 && i > failing:
 			return 2
 		case writes, e.Kind == record.EventRequest, e.Kind == record.EventMail:
 			return 1
@@ -48,12 +52,15 @@ func Quote(timeline []record.Event, expression string) []record.Event {
 	}
 	order, ranks := make([]int, len(events)), make([]int, len(events))
 	for i, event := range events {
-		order[i], ranks[i] = i, rank(event)
+		order[i], ranks[i] = i, rank(i, event)
 	}
 	slices.SortFunc(order, func(a, b int) int { return cmp.Or(ranks[b]-ranks[a], b-a) })
 	var quoted []record.Event
-	for _, i := range slices.Sorted(slices.Values(order[:min(most, len(order))])) {
-		quoted = append(quoted, events[i])
+	chosen := append(slices.Sorted(slices.Values(order[:min(most, len(order))])), len(events))
+	for n, i := range chosen[:len(chosen)-1] {
+		if quoted = append(quoted, events[i]); chosen[n+1] > i+1 {
+			quoted[n].Result = strings.TrimSpace(fmt.Sprintf("%s (then %d more events)", quoted[n].Result, chosen[n+1]-i-1))
+		}
 	}
 	return quoted
 }

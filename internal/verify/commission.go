@@ -35,7 +35,7 @@ func NewCommission(ctx context.Context, o Options) (*Commission, error) {
 
 // Send may be called once for each worker. It reads nothing from conn.
 func (c *Commission) Send(conn io.ReadWriter) error {
-	l := newLine(conn)
+	l := newLine(conn, maxFromWorker)
 	if err := c.delegation.sendOrder(l, &c.delegation.order); err != nil {
 		return err
 	}

@@ -179,7 +179,7 @@ func (d *delegation) readRefs(ctx context.Context) (refs trees, unresolved map[s
 }
 
 func (d *delegation) talk(ctx context.Context, shard int, conn io.ReadWriter) error {
-	l, own := newLine(conn), d.order
+	l, own := newLine(conn, maxFromWorker), d.order
 	own.Shard = shard
 	for _, c := range d.shards[shard] {
 		assigned := assignment{ID: c.ID.Value, Fingerprint: c.Fingerprint, Proposed: c.proposed}

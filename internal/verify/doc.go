@@ -13,7 +13,7 @@
 //   - conclude.go turns what happened into outcomes (outcome.go), review items (review.go,
 //     boundary.go, isolation.go, vacuous.go) and the verdict (verdict.go).
 //
-// Workers can do the middle part: delegate.go and divide.go send each an order (order.go),
+// Workers can do the middle part: delegate.go and divide.go send each an order (order.go, line.go),
 // worker.go and share.go carry it out, and merge.go takes the results in.
 //
 // A Workshop (workshop.go, commission.go, keep.go) lends the same builds and starts to

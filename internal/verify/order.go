@@ -1,10 +1,7 @@
 package verify
 
 import (
-	"encoding/json"
 	"errors"
-	"io"
-	"sync"
 	"time"
 
 	"proofrig/internal/behaviour"
@@ -165,32 +162,3 @@ type artifact struct {
 	Name string
 	Data []byte
 }
-
-// A line carries messages. Any goroutine may send; only one may receive.
-type line struct {
-	sending sync.Mutex
-	encoder *json.Encoder
-	decoder *json.Decoder
-}
-
-func newLine(conn io.ReadWriter) *line {
-	l := &line{encoder: json.NewEncoder(conn), decoder: json.NewDecoder(conn)}
-	l.encoder.SetEscapeHTML(false) // values are kept as the JSON that they were
-	return l
-}
-
-func (l *line) send(m message) error {
-	l.sending.Lock()
-	defer l.sending.Unlock()
-	return l.encoder.Encode(m)
-}
-
-func (l *line) receive() (m message, err error) {
-	if err = l.decoder.Decode(&m); errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
-	}
-	return m, err
-}
-
-// Write sends a piece of the parcel.
-func (l *line) Write(data []byte) (int, error) { return len(data), l.send(message{Parcel: data}) }

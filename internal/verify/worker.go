@@ -49,7 +49,7 @@ type Station struct {
 
 // takeOrder reads all that a run sends before Go. The caller must close the scratch folder.
 func takeOrder(ctx context.Context, conn io.ReadWriter, dirs home.Dirs) (w *worker, scratch *home.Scratch, parcel string, err error) {
-	w = &worker{line: newLine(conn), trees: map[*source.Label]*source.Tree{}, began: time.Now()}
+	w = &worker{line: newLine(conn, maxFromRun), trees: map[*source.Label]*source.Tree{}, began: time.Now()}
 	first, err := w.line.receive()
 	if w.order = first.Order; err != nil || w.order == nil {
 		return nil, nil, "", fmt.Errorf("read the order: %w", cmp.Or(err, errors.New("something else came")))

@@ -167,6 +167,9 @@ func (u unpacker) add(header *tar.Header, content io.Reader) error {
 	if !filepath.IsLocal(name) {
 		return errors.New("the name leaves the disk")
 	}
+	if header.Typeflag == tar.TypeLink {
+		return errors.New("it is a hard link, which would come out as an empty file")
+	}
 	if header.Typeflag == tar.TypeDir {
 		if err := u.mkdirAll(name); err != nil || header.Mode&0o777 == 0 {
 			return err
