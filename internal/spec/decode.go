@@ -134,7 +134,11 @@ func (d *document) fields(node *yaml.Node, into reflect.Value) {
 	for _, p := range d.pairs(node) {
 		key := p.key.Value
 		field, known := fields[key]
-		switch {
+		_, takesJSON := fields["json"]
+		switch kind := resolve(p.value).Kind; {
+		case known && key == "body" && takesJSON && (kind == yaml.MappingNode || kind == yaml.SequenceNode):
+			place.keys[key] = d.pos(p.key)
+			d.fail(p.value, "body takes text, but YAML reads a map or a list", "use json: in place of body: to send it as JSON, or put quotes around it to send it as typed")
 		case known:
 			place.keys[key] = d.pos(p.key)
 			d.value(p.value, into.FieldByIndex(field.Index), field.bounds)

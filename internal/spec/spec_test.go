@@ -104,6 +104,8 @@ func TestStepMistakes(t *testing.T) {
 		"expect: ‸services.db.uri == 1":                               "did you mean url",
 		"deploy: ‸main":                                               "takes head or base",
 		"{deploy: head, services: [‸nothing]}":                        "there is no service",
+		"http: POST /\n  body: ‸{id: 1}":                              "use json:",
+		"http: POST /\n  body: ‸[1]":                                  "use json:",
 		"‸name: idle":                                                 "does nothing",
 		"http: GET /\n  json: {a: $‸{{ b }}}":                         "put quotes",
 	} {
