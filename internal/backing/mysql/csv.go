@@ -32,12 +32,17 @@ func loadCSV(ctx context.Context, c *mysqlwire.Client, script backing.Script) er
 		return refused(1, fmt.Errorf("there is no table %s; name the file after its table", called))
 	}
 	file, err := backing.ReadCSV(called, t.names(), textfile.Clean(script.Data))
-	if err != nil {
-		return refused(1, err)
+	if err == nil {
+		err = file.CheckValues(t.datesAndNumbers())
+	}
+	if mistake, ok := errors.AsType[*backing.CSVError](err); ok {
+		return backing.Refused(stage.Seed, script.Path, mistake.Line, mistake.Reason)
+	} else if err != nil {
+		return err
 	}
 	rows, lines, err := t.readRows(file)
 	if malformed, ok := errors.AsType[*csv.ParseError](err); ok {
-		return refused(malformed.Line, malformed.Err)
+		return refused(file.Line(malformed.Line), malformed.Err)
 	} else if err != nil {
 		return err
 	}
@@ -54,12 +59,24 @@ func loadCSV(ctx context.Context, c *mysqlwire.Client, script backing.Script) er
 	return err
 }
 
+func (t *table) datesAndNumbers() (dates, numbers []string) {
+	for _, c := range t.columns {
+		switch {
+		case c.kind == mysqlwire.Moment || c.Type == "date":
+			dates = append(dates, c.name)
+		case c.kind == mysqlwire.Number:
+			numbers = append(numbers, c.name)
+		}
+	}
+	return dates, numbers
+}
+
 func isRefusal(err error) bool {
 	_, refused := errors.AsType[*mysqlwire.Refusal](err)
 	return refused
 }
 
-// readRows returns each row as SQL, and its line.
+// readRows returns each row as SQL, and its line in the file as it was written.
 func (t *table) readRows(file *backing.CSV) (rows []string, lines []int, err error) {
 	text, places := bytes.Split(file.Data, []byte("\n")), t.places(file.Columns)
 	reader := csv.NewReader(bytes.NewReader(file.Data))
@@ -78,7 +95,7 @@ func (t *table) readRows(file *backing.CSV) (rows []string, lines []int, err err
 			}
 		}
 		line, _ := reader.FieldPos(0)
-		rows, lines = append(rows, "("+strings.Join(fields, ",")+")"), append(lines, line)
+		rows, lines = append(rows, "("+strings.Join(fields, ",")+")"), append(lines, file.Line(line))
 	}
 	if errors.Is(err, io.EOF) {
 		err = nil
