@@ -56,7 +56,7 @@ func TestInit(t *testing.T) {
 		t.Errorf("a dry run wrote files, and said:\n%s", out)
 	}
 	out, _ := r.proofrig(0, "-C", "api", "init")
-	contains(t, out, "web runs `fixture`, from Procfile", "Wrote proofrig.yaml", "Wrote proof/first.yaml", "Kept  .proofrig/contract.schema.json", "proofrig -C api verify")
+	contains(t, out, "web runs `fixture`, from Procfile", "Wrote proofrig.yaml", "Wrote proof/first.yaml", "Kept  .proofrig/contract.schema.json", "proofrig -C api approve", "proofrig -C api verify")
 	r.proofrig(0, "-C", "api", "lint")
 	for file, kind := range map[string]string{"api/proofrig.yaml": "manifest", "api/proof/first.yaml": "contract"} {
 		r.must(r.validate(kind, r.read(file)))
@@ -76,6 +76,18 @@ func TestInit(t *testing.T) {
 	if r.must(json.Unmarshal([]byte(out), &result)); !result.OK || !slices.Equal(result.Written, []string{"proofrig.yaml"}) {
 		t.Errorf("beside a contract, init gives %s", out)
 	}
+}
+
+func TestInitsNextStepsEndInVerified(t *testing.T) {
+	t.Parallel()
+	r := emptyRepo(t)
+	r.write(files{"server.py": "from http.server import *\nHTTPServer(('', 8000), SimpleHTTPRequestHandler).serve_forever()\n"})
+	out, _ := r.proofrig(0, "init")
+	contains(t, out, "Commit them, and run proofrig approve", "Change the app, and run proofrig verify")
+	r.sh("git add -A; git commit -qm init")
+	r.proofrig(0, "approve", "--yes")
+	r.write(files{"README.md": "A change.\n"})
+	r.verify("verified")
 }
 
 func TestInitOutsideARepository(t *testing.T) {

@@ -175,9 +175,18 @@ func (a *app) describeDraft(result *initResult, dryRun bool) {
 	if !result.OK {
 		return
 	}
-	next := shell.Join(append(a.program(), "verify")...)
-	if !result.inRepository {
-		next = "git init, and then " + next
+	a.describeNextSteps(result.inRepository)
+}
+
+func (a *app) describeNextSteps(inRepository bool) {
+	command := func(name string) string { return shell.Join(append(a.program(), name)...) }
+	commit := "Commit them"
+	if !inRepository {
+		commit = "Run git init, commit everything"
 	}
-	fmt.Printf("Next: check the guesses in %s, say what must be true in %s/, and run %s\n", spec.ManifestName, spec.ProofDir, next)
+	fmt.Printf(`Next:
+  1. Check the guesses in %s, and say what must be true in %s/.
+  2. %s, and run %s. Until these files are approved or in the base, the best verdict is needs_review.
+  3. Change the app, and run %s.
+`, spec.ManifestName, spec.ProofDir, commit, command("approve"), command("verify"))
 }

@@ -91,7 +91,7 @@ func (d *drafter) fromCompose(file string) (hasApp bool) {
 			d.front.path = find(`(?:localhost|127\.0\.0\.1)(?::\d+)?(/[\w/.-]*)`, entry.Value.Ready.Run.String())
 		}
 	}
-	if !hasApp && (d.dockerfile() != "" || d.has("Procfile", "go.mod", "package.json", "Gemfile", "pyproject.toml", "requirements.txt")) {
+	if !hasApp && (d.dockerfile() != "" || d.has("Procfile", "go.mod", "package.json", "Gemfile", "pyproject.toml", "requirements.txt", "index.php", "public/index.php", "Main.java")) {
 		if quiet := (&drafter{Options: d.Options, folder: d.folder}); d.dockerfile() != "" || quiet.findsApp() {
 			d.guess("%s builds nothing, so it has only what the app depends on", file)
 			d.front.name, d.front.path = "", ""
@@ -100,6 +100,9 @@ func (d *drafter) fromCompose(file string) (hasApp bool) {
 	}
 	if folder := d.migrationFolder(); folder != "" && d.database() != "" {
 		d.advice = append(d.advice, "If no service applies the migrations, add under services:", fmt.Sprintf("  %s: {migrations: %s}", d.database(), scalar(folder)))
+	}
+	if seeds := d.seedFiles(); len(seeds) > 0 && d.database() != "" {
+		d.suggestSeed(d.database(), seeds)
 	}
 	return true
 }

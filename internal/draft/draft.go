@@ -80,6 +80,9 @@ func Write(repo Repository, o Options) (*Draft, error) {
 	if !hasApp {
 		d.fromCode()
 	}
+	if len(d.services)+len(d.imported) > 0 {
+		d.outsideHosts()
+	}
 	return &Draft{Manifest: d.manifest(), Contract: d.contract(), Guesses: d.guesses}, nil
 }
 
@@ -110,10 +113,25 @@ func (d *drafter) fromCode() {
 		return
 	}
 	env := d.addStores(found, apps)
+	if d.stack != nil {
+		dockerfile = "" // it is not used, so it sets no variable
+		d.tellOfTests()
+	}
+	env = append(env, d.otherVariables(env, dockerfile)...)
 	for _, app := range apps {
 		app.env = append(app.env, env...)
 	}
 	d.services = append(d.services, apps...)
+}
+
+func (d *drafter) tellOfTests() {
+	switch test := d.stack.test; {
+	case test == "":
+	case len(d.stores) == 0:
+		d.guess("`%s` runs the tests, as a check", test)
+	default:
+		d.guess("`%s` runs the tests; a check has no services, so take the # off checks only if they need none", test)
+	}
 }
 
 func (d *drafter) fromSource(found *stack, processes []process) (apps []*service) {
@@ -123,6 +141,9 @@ func (d *drafter) fromSource(found *stack, processes []process) (apps []*service
 		if missing := slices.IndexFunc(found.tools, func(tool string) bool { return !d.Installed(tool) }); missing >= 0 {
 			d.guess("the image %s stands in for %s, which this machine cannot give a sandbox", found.image, found.tools[missing])
 			found.tools = nil
+		}
+		if found.unfinished != "" {
+			d.guess("%s", found.unfinished)
 		}
 	}
 	for _, p := range processes {
@@ -163,6 +184,7 @@ func (d *drafter) guessPort() int {
 		`\bPORT\b["'\])]*\s*(?:\|\||\?\?|,|or)\s*["']?(\d{2,5})\b`,
 		`(?:[lL]isten(?:AndServe)?|\.Run|\.Start)\(\s*(?:"tcp",\s*)?(?:"[\w.]*:)?(\d{2,5})\b`,
 		`Server\(\(\s*["'][\w.]*["'],\s*(\d{2,5})\)|\.run\([^)]*port=(\d{2,5})`,
+		`new (?:InetSocketAddress|ServerSocket)\(\s*(?:"[\w.]*",\s*)?(\d{2,5})\b`,
 		`Addr:\s*"[\w.]*:(\d{2,5})"|(?:const|let|var) (?:port|PORT) = (\d{2,5})\b`,
 	} {
 		if match, file := d.search(pattern); match != nil {

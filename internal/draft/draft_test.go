@@ -48,6 +48,13 @@ func projects() map[string]project {
 		"package-lock.json": "{}", ".nvmrc": "v22.1\n", "Dockerfile": "FROM node\nRUN apk add curl && \\\n npm ci\nEXPOSE 4100\n",
 		"a.js": `app.get('/health', ok); app.listen(process.env.PORT || 4000); connect(process.env.DB_HOST, process.env["DB_PASSWORD"])`,
 	}
+	rack := texts{
+		"Gemfile": "gem 'pg'\ngem 'rake'", "config.ru": "", "Rakefile": "Rake::TestTask.new { |t| t.warning = true }", ".env": "IN_FILE_KEY=1",
+		"db/migrations/1.sql": "", "db/seed.sql": "select 1", "app.rb": `get ENV.fetch("MAPS_URL", "https://maps.example"), "key #{ENV.fetch("MAPS_KEY")}"
+			use ENV.fetch('REGION'), ENV.fetch("DATABASE_URL"), ENV["THEME"], ENV["MODE"] || "a", ENV.fetch("IN_FILE_KEY"), ENV.fetch("POOL") { 5 }
+			# get "https://old.example", ENV.fetch("OLD_KEY")
+			puts "http://www.w3.org/2000/svg", "http://127.0.0.1:80"`,
+	}
 	with := func(base, more texts) texts {
 		base = maps.Clone(base)
 		maps.Copy(base, more)
@@ -97,8 +104,30 @@ func projects() map[string]project {
 		"compose with init scripts": {files: texts{
 			"Procfile": "web: serve", "db/1.sql": "", "compose.yaml": "services: {db: {image: mariadb, volumes: ['./db:/docker-entrypoint-initdb.d']}}",
 		}, want: `run: serve|!migrations:`},
-		"only profiles": {files: texts{"compose.yaml": "services: {a: {image: a, profiles: [x], ports: [80]}}"}, want: `profiles: ["*"]|GET /`},
-		"nothing":       {files: texts{"README": ""}, want: `skip: |nothing says how the app starts`},
+		"rack": {files: rack, want: `MAPS_KEY: made-up|# REGION: VALUE|REGION is not set, and app.rb requires it|also reads THEME:|seed: db/seed.sql|is seeded from
+			names maps.example (app.rb): a call|#     hosts: [maps.example]|#   tests: bundle exec rake test|take the # off checks|DATABASE_URL: ${{
+			!# DATABASE_URL|!MAPS_URL|!POOL|!OLD_KEY|!MODE|!old.example|!w3.org|!127.0|!IN_FILE`},
+		"a seed that the app loads":   {files: with(rack, texts{"boot.rb": `load_sql "db/seed.sql"`}), want: "#     seed: [db/seed.sql]|is not seeded|!\n    seed:"},
+		"a seed with no tables":       {files: texts{"Procfile": "web: x", "a.py": "import psycopg", "seeds.sql": "select 1"}, want: "#     seed: [seeds.sql]|!\n    seed:"},
+		"a seed among the migrations": {files: texts{"Procfile": "web: x", "a.py": "import psycopg", "db/schema.sql": "", "db/seed.sql": "select 1"}, want: "lies among them|!seed:"},
+		"a named Rake task":           {files: texts{"Gemfile": "gem 'rake'", "config.ru": "", "Rakefile": "Rake::TestTask.new(:unit)"}, want: "\nchecks:\n  tests: bundle exec rake unit"},
+		"no rake":                     {files: with(rack, texts{"Gemfile": ""}), want: `the Gemfile lacks rake|!tests:`},
+		"variables of Python":         {files: texts{"Procfile": "web: x", "a.py": "os.environ['ZONE']\nos.environ['MINE'] = 'x'\nos.getenv('SOFT', 1)"}, want: `# ZONE: VALUE|!MINE|!SOFT`},
+		"php": {files: texts{"index.php": `if ($path === '/health') echo getenv('MOTTO');`},
+			want: `tools: [php]|run: php -S localhost:$PORT index.php|port: 8080|GET /health|also reads MOTTO|!nothing says`},
+		"php with assets": {files: texts{"public/index.php": "", "composer.json": "{}", "package.json": `{"scripts": {"dev": "vite"}}`},
+			want: `localhost:$PORT -t public|composer.json is not installed|!npm run`},
+		"java": {files: texts{"Main.java": "void main() { HttpServer.create(new InetSocketAddress(7001), 0); }"}, want: `tools: [java]|run: java Main.java|port: 7001|!build:`},
+		"java in two files": {files: texts{"App.java": "package shop;\nvoid main() {}", "Web.java": "new ServerSocket(7002)"},
+			want: `build: javac -d classes *.java|run: java -cp classes shop.App|port: 7002`},
+		"java that serves nothing": {files: texts{"Main.java": "void main() {}"}, want: `nothing says how the app starts`},
+		"maven":                    {files: texts{"pom.xml": ""}, want: `no build is drafted from pom.xml`},
+		"compose with a seed and a host": {files: texts{
+			"compose.yaml": "services: {db: {image: mariadb}, web: {build: ., ports: [80]}}", "Dockerfile": "FROM a", "db/seeds.sql": "", "a.js": "fetch(`https://maps.example/${id}`)",
+		}, want: `#     seed: [db/seeds.sql]|hosts: [maps.example]`},
+		"compose beside php": {files: texts{"index.php": "", "compose.yaml": "services: {db: {image: mariadb}}"}, want: `run: php -S|${{ services.db.url }}`},
+		"only profiles":      {files: texts{"compose.yaml": "services: {a: {image: a, profiles: [x], ports: [80]}}"}, want: `profiles: ["*"]|GET /`},
+		"nothing":            {files: texts{"README": ""}, want: `skip: |nothing says how the app starts`},
 	}
 }
 
@@ -115,6 +144,19 @@ func TestDrafts(t *testing.T) {
 		if err != nil || wrong != nil {
 			t.Errorf("%s: %v, and %q do not hold of:\n%s", name, err, wrong, all)
 		}
+	}
+}
+
+func TestTheSuggestedStubPassesLint(t *testing.T) {
+	d, _ := drafted(t, texts{"Procfile": "web: x", "a.js": `fetch("https://maps.example/v1")`}, draft.Options{})
+	proof, err := spec.Load(".", spec.Files{
+		spec.ManifestName: {Data: []byte(strings.ReplaceAll(d.Manifest, "\n#   ", "\n  "))}, draft.ContractName: {Data: []byte(d.Contract)},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if stub, _ := proof.Manifest.Services.Get("outside"); len(stub.Hosts) != 1 || len(stub.Routes) != 1 {
+		t.Errorf("there is no stub in:\n%s", d.Manifest)
 	}
 }
 

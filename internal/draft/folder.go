@@ -40,7 +40,7 @@ func newFolder(repo Repository, dir string) *folder {
 	}
 	slices.Sort(f.paths)
 	slices.SortStableFunc(f.paths, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
-	sources := f.matching(`\.(go|[cm]?[jt]s|py|rb|prisma)$|(^|/)config/database\.yml$`)
+	sources := f.matching(`\.(go|[cm]?[jt]s|py|rb|php|java|prisma)$|(^|/)config/database\.yml$`)
 	other := regexp.MustCompile(`(^|/)(tests?|__tests__|spec|e2e|testdata|examples?|docs?|dist|public|static|proof)/|[._](test|spec|min|config)\.\w+$|(^|/)test_`)
 	sources = slices.DeleteFunc(sources, other.MatchString)
 	f.sources = sources[:min(len(sources), maxSources)]
@@ -78,7 +78,7 @@ func (f *folder) readAll(names []string) map[string]string {
 	}
 	files, texts := f.repo.Read(whole), map[string]string{}
 	for i, name := range names {
-		texts[name] = string(textfile.Clean(files[whole[i]].Data))
+		texts[name] = strings.ReplaceAll(string(textfile.Clean(files[whole[i]].Data)), "\x00", "") // no manifest may hold one
 	}
 	return texts
 }

@@ -25,6 +25,8 @@ type stack struct {
 	dependencies string
 	// prefix is what a bare program in a Procfile needs before it.
 	prefix string
+	// unfinished says what is left for the user to write.
+	unfinished string
 }
 
 // A process is one thing to run.
@@ -37,7 +39,7 @@ type process struct {
 // findStack asks Node last, as other apps have a package.json for their assets.
 func (d *drafter) findStack() *stack {
 	var found []*stack
-	for _, detect := range []func() *stack{d.golang, d.ruby, d.python, d.node} {
+	for _, detect := range []func() *stack{d.golang, d.ruby, d.python, d.php, d.java, d.node} {
 		if s := detect(); s != nil {
 			found = append(found, s)
 		}
@@ -189,9 +191,24 @@ func (d *drafter) ruby() *stack {
 	}
 	if strings.Contains(s.dependencies, `"rspec`) {
 		s.test = "bundle exec rspec"
+	} else if s.test == "" {
+		d.rakeTests(s)
 	}
 	if strings.Contains(s.dependencies, `"sidekiq"`) {
 		s.processes = append(s.processes, process{name: "worker", command: "bundle exec sidekiq", from: "Gemfile"})
 	}
 	return s
+}
+
+// rakeTests gives a Ruby app the tests of its Rakefile.
+func (d *drafter) rakeTests(s *stack) {
+	rakefile := d.read("Rakefile")
+	task := cmp.Or(find(`(?m)^[^#\n]*TestTask\.(?:new|create)[( ]\s*[:"'](\w+)`, rakefile), "test")
+	switch {
+	case !matches(`(?m)^[^#\n]*(TestTask\.(new|create)|\btask[( ]\s*(:test\b|test:|["']test["']))`, rakefile):
+	case strings.Contains(s.dependencies, `"rake"`) || matches(`(?m)^ +rake \(`, d.read("Gemfile.lock")):
+		s.test = "bundle exec rake " + task
+	default:
+		s.unfinished = "the Rakefile's tests are not run, as the Gemfile lacks rake: add it, and `bundle exec rake " + task + "` under checks"
+	}
 }

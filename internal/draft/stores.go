@@ -97,8 +97,10 @@ func (d *drafter) variables(store store, name string) (env []setting) {
 }
 
 func (d *drafter) migrations(database *service, s *stack) {
-	switch folder := d.migrationFolder(); {
+	folder := d.migrationFolder()
+	switch {
 	case d.stack != nil && s.migrate != "":
+		folder = ""
 		database.set("migrate", command(s.migrate))
 		d.guess("%s is migrated by `%s`", database.name, s.migrate)
 	case folder != "":
@@ -107,6 +109,38 @@ func (d *drafter) migrations(database *service, s *stack) {
 	default:
 		d.guess("no migrations were found for %s", database.name)
 	}
+	d.seed(database, folder)
+}
+
+// seedFiles lists what look like seeds, less those that a Compose database runs anyway.
+func (d *drafter) seedFiles() []string {
+	return slices.DeleteFunc(d.matching(`^((db|database|sql)/)?seeds?(\.sql|/[^/]+\.(sql|csv))$`), func(name string) bool {
+		return slices.Contains(d.compose.given, path.Join(d.Dir, name))
+	})
+}
+
+// seed names a seed only where its tables will exist, and nothing else seems to load it.
+func (d *drafter) seed(database *service, migrations string) {
+	files := d.seedFiles()
+	if len(files) == 0 {
+		return
+	}
+	file := files[0]
+	_, loader := d.search(regexp.QuoteMeta(path.Base(file)))
+	switch migrated := database.has("migrate") || database.has("migrations"); {
+	case migrations != "" && path.Dir(file) == migrations:
+		d.guess("%s is applied with the migrations, as it lies among them", file)
+	case migrated && len(files) == 1 && loader == "" && path.Ext(file) == ".sql" && d.read(file) != "":
+		database.set("seed", scalar(file))
+		d.guess("%s is seeded from %s, which makes that a proof file; take it out to start empty", database.name, file)
+	default:
+		d.suggestSeed(database.name, files)
+	}
+}
+
+func (d *drafter) suggestSeed(database string, files []string) {
+	d.guess("%s is not seeded from %s: name under its seed what the app does not load itself", database, some(files))
+	d.advice = append(d.advice, fmt.Sprintf("To start with data, once the migrations have made its tables, add under %s:", database), "    seed: "+list(files))
 }
 
 // migrationFolder finds the folder of SQL files that is nearest the top and looks like migrations.

@@ -2,6 +2,7 @@ package draft
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,6 +18,10 @@ type service struct {
 type setting struct{ key, value string }
 
 func (s *service) set(key, value string) { s.settings = append(s.settings, setting{key, value}) }
+
+func (s *service) has(key string) bool {
+	return slices.ContainsFunc(s.settings, func(given setting) bool { return given.key == key })
+}
 
 // scalar writes text so that YAML reads it back, in a block or between brackets.
 func scalar(text string) string {
