@@ -71,7 +71,7 @@ func edited(from io.ReadWriter, edit func(*result)) io.Reader {
 	near, far := net.Pipe()
 	go func() {
 		defer far.Close()
-		for in, out := newLine(from), newLine(far); ; {
+		for in, out := newLine(from, maxFromRun), newLine(far, maxFromRun); ; {
 			m, err := in.receive()
 			if m.Result != nil {
 				edit(m.Result)
