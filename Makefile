@@ -8,7 +8,7 @@ export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
 .PHONY: build dist check-dist demo test test-engines test-docker test-kubernetes lint schemas
-.PHONY: bench bench-peers bench-kubernetes bench-defects bench-noise
+.PHONY: bench bench-peers bench-kubernetes bench-defects bench-noise stress fuzz
 
 # Only a Linux program can be its own containers' first process.
 INITS := $(if $(filter Linux,$(shell uname -s)),,inits)
@@ -76,6 +76,18 @@ bench: build
 bench-peers: build
 	@scripts/setup services engines compose
 	scripts/bench-peers $(ROUNDS)
+
+# docs/reliability.md has the settings.
+stress: build
+	@scripts/setup services
+	PROOFRIG_STRESS_KILLS=200 go test ./test -count=1 -v -timeout 0 -run KilledAtAnyMoment
+	PROOFRIG_STRESS_DISKS=100 go test ./test -count=1 -v -timeout 0 -run OnAFullDisk
+	PROOFRIG_STRESS_RUNS=1000 go test ./test -v -timeout 0 -run '^$$' -bench Soak -benchtime 1x
+
+# TIME is for each target, and ONLY is a pattern for their names.
+fuzz:
+	@scripts/setup go services
+	scripts/fuzz $(or $(TIME),30s) $(ONLY)
 
 # ONLY is a pattern for the names of patches, such as 12 or ^25.
 bench-defects: build

@@ -56,7 +56,8 @@ type soak struct {
 }
 
 // BenchmarkSoak takes its settings from PROOFRIG_STRESS_RUNS, _AT_ONCE, _SEED, _MINUTES, after
-// which no run starts, and _CRITERIA, which is how many each run chooses, or 0 for all.
+// which no run starts, and _CRITERIA, which is how many each run chooses, in place of all
+// of them and the checks.
 func BenchmarkSoak(b *testing.B) {
 	if goneApart(b) {
 		return
@@ -109,6 +110,9 @@ func newSoak(b *testing.B) *soak {
 	s.env = append(s.env, "TMPDIR="+s.temporary)
 	patch, err := filepath.Abs("../examples/demo/before.patch")
 	s.must(err)
+	if stressSetting(b, "CRITERIA", 0) > 0 {
+		s.sh("sed -i '/^checks:/,/unit-tests/d' proofrig.yaml") // they would be most of such a run
+	}
 	s.sh("git apply '" + patch + "'; git commit -qam before; git switch -qc change; git apply --reverse '" + patch + "'; git commit -qam discount")
 	for _, c := range s.verify("verified").Criteria {
 		s.criteria = append(s.criteria, c.ID)

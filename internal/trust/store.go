@@ -60,18 +60,7 @@ func shortDigest(parts ...string) string {
 // load returns nil if there is no such file. One that cannot be read is an
 // error, since carrying on would fall back to other trust than was given.
 func load[T approval | watch](name string) (*T, error) {
-	data, err := os.ReadFile(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	var header struct{ Version int }
-	stored := new(T)
-	if err == nil {
-		err = errors.Join(json.Unmarshal(data, &header), json.Unmarshal(data, stored))
-	}
-	if err == nil && header.Version != storeVersion {
-		err = fmt.Errorf("it has format %d", header.Version)
-	}
+	stored, err := dirtree.ReadVersioned[T](name, storeVersion)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s (%w); upgrade proofrig, or run proofrig approve --clear", name, err)
 	}

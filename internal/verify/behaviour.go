@@ -33,43 +33,46 @@ func (r *run) compareBehaviour(ctx context.Context) {
 			if len(head) != 1 || head[0].Outcome != record.Passed || len(base) == 0 || base[0].Phase != record.PhaseSteps || base[0].Outcome == record.Blocked {
 				continue
 			}
-			first := head[0]
-			if base[0].Reused != "" {
-				first = r.redacted(first) // as the other is
+			facts := behaviour.Of
+			if base[0].Reused != "" { // and so redacted
+				facts = func(a record.Attempt) *behaviour.Facts { return behaviour.Of(r.redacted(a)) }
 			}
-			found := behaviour.Compare([]*behaviour.Facts{behaviour.Of(base[0])}, []*behaviour.Facts{behaviour.Of(first)}, r.redactor.Field)
+			bases, heads := []*behaviour.Facts{behaviour.Of(base[0])}, []*behaviour.Facts{facts(head[0])}
+			found := behaviour.Compare(bases, heads, r.redactor.Field)
 			if !slices.ContainsFunc(found, func(d behaviour.Difference) bool { return !slices.Contains(suspected, d) }) || compared == maxCompared {
 				continue
 			}
 			suspected, compared = append(suspected, found...), compared+1
-			r.inSlot(ctx, &wg, func() { c.differences = r.confirmDifferences(ctx, c, d, base[0], head[0]) })
+			r.inSlot(ctx, &wg, func() {
+				for range reruns {
+					onBase, onHead := r.rerun(ctx, c, d)
+					bases, heads = append(bases, facts(onBase)), append(heads, facts(onHead))
+					if c.differences = behaviour.Compare(bases, heads, r.redactor.Field); len(c.differences) == 0 {
+						break
+					}
+				}
+			})
 			break
 		}
 	}
 	wg.Wait()
 }
 
-func (r *run) confirmDifferences(ctx context.Context, c *criterion, d draw, onBase, onHead record.Attempt) (found []behaviour.Difference) {
-	base, err := r.base.started()
-	if err != nil {
-		return nil
-	}
-	again := func(v *revision) *behaviour.Facts {
+// rerun runs a case on both revisions, and waits for the app to finish what the steps began.
+// That is mostly waiting, so the two go side by side, unless the caller has fixed the jobs.
+func (r *run) rerun(ctx context.Context, c *criterion, d draw) (onBase, onHead record.Attempt) {
+	again := func(v *revision) record.Attempt {
 		v = v.aside(v.Name)
 		v.patient = true
-		return behaviour.Of(r.attempt(ctx, v, c, d, 1))
+		return r.attempt(ctx, v, c, d, 1)
 	}
-	bases, heads := []*behaviour.Facts{behaviour.Of(onBase)}, []*behaviour.Facts{behaviour.Of(onHead)}
-	if onBase.Reused != "" {
-		bases[0] = again(base)
+	var wg sync.WaitGroup
+	if r.spawn(&wg, func() { onBase = again(r.base) }); !r.elastic {
+		wg.Wait()
 	}
-	for range reruns {
-		bases, heads = append(bases, again(base)), append(heads, again(r.head))
-		if found = behaviour.Compare(bases, heads, r.redactor.Field); len(found) == 0 {
-			break
-		}
-	}
-	return found
+	onHead = again(r.head)
+	wg.Wait()
+	return onBase, onHead
 }
 
 func (r *run) reviewBehaviour() {

@@ -8,9 +8,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -119,18 +117,7 @@ func digest(parts ...string) string {
 
 // load returns nil if there is no such file.
 func load[T policy | Held | pin](name string) (*T, error) {
-	data, err := os.ReadFile(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	var header struct{ Version int }
-	stored := new(T)
-	if err == nil {
-		err = errors.Join(json.Unmarshal(data, &header), json.Unmarshal(data, stored))
-	}
-	if err == nil && header.Version != version {
-		err = fmt.Errorf("it has format %d", header.Version)
-	}
+	stored, err := dirtree.ReadVersioned[T](name, version)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s (%w); upgrade proofrig, or remove the file", name, err)
 	}
