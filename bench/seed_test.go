@@ -72,7 +72,7 @@ func BenchmarkReset(b *testing.B) {
 	respond := func() float64 {
 		start := time.Now()
 		check(env.Reset(b.Context()))
-		response := must(client.Get("http://basic:test@api/api/orders"))
+		response := must(client.Get("http://basic:test@api/api/orders")) //nolint:bodyclose // it is closed below
 		must(io.Copy(io.Discard, response.Body))
 		if check(response.Body.Close()); response.StatusCode != http.StatusOK {
 			b.Fatal(response.Status)

@@ -371,7 +371,7 @@ func TestTheKeyIsKeptOutOfEarlyHints(t *testing.T) {
 			w.WriteHeader(http.StatusEarlyHints)
 		})
 		// A recorder keeps the headers of the first status that it is given.
-		if response := b.post(s.path, `{"model":"m1"}`).Result(); response.StatusCode != http.StatusEarlyHints || response.Header.Get("Link") != placeholder { //nolint:bodyclose // it is a recorder's
+		if response := b.post(s.path, `{"model":"m1"}`).Result(); response.StatusCode != http.StatusEarlyHints || response.Header.Get("Link") != placeholder {
 			t.Errorf("%d with the link %q", response.StatusCode, response.Header.Get("Link"))
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -126,7 +127,7 @@ func (t *Tree) next(ctx context.Context, blobs *bufio.Reader, entry Entry, visit
 	}
 	content := io.LimitReader(blobs, size)
 	skip := 1 // the line break after each object
-	if large := t.largeFile(blobs, entry, size); large != nil {
+	if large := t.largeFile(ctx, blobs, entry, size); large != nil {
 		defer large.Close()
 		info, err := large.Stat()
 		if err != nil {
@@ -145,7 +146,7 @@ const pointerStart = "version https://git-lfs."
 
 // largeFile opens what a Git LFS pointer stands for, if that has been fetched.
 // Otherwise the pointer serves, as it does in a checkout without git-lfs.
-func (t *Tree) largeFile(blobs *bufio.Reader, entry Entry, size int64) *os.File {
+func (t *Tree) largeFile(ctx context.Context, blobs *bufio.Reader, entry Entry, size int64) *os.File {
 	const longestPointer, digestLength = 1024, 64
 	if size > longestPointer || !entry.IsFile() {
 		return nil
@@ -159,6 +160,30 @@ func (t *Tree) largeFile(blobs *bufio.Reader, entry Entry, size int64) *os.File 
 	if _, err := hex.DecodeString(digest); err != nil {
 		return nil
 	}
-	file, _ := os.Open(filepath.Join(t.repo.CommonDir, "lfs", "objects", digest[:2], digest[2:4], digest))
+	file, _ := os.Open(findLarge(t.repo.largeFolders(ctx), digest))
 	return file
+}
+
+// largeFolders lists where Git LFS has objects, for the repository and for its submodules.
+func (r *Repo) largeFolders(ctx context.Context) []string {
+	own := r.settings(ctx).value("lfs.storage", "lfs")
+	if !filepath.IsAbs(own) {
+		own = filepath.Join(r.CommonDir, own)
+	}
+	folders := []string{filepath.Join(own, "objects")}
+	borrowed, _ := os.ReadFile(r.alternates())
+	for objects := range strings.Lines(string(borrowed)) {
+		folders = append(folders, filepath.Join(filepath.Dir(strings.TrimSuffix(objects, "\n")), "lfs", "objects"))
+	}
+	return slices.DeleteFunc(folders, func(folder string) bool { return !exists(folder) })
+}
+
+// findLarge returns the file with a digest, or "".
+func findLarge(folders []string, digest string) string {
+	for _, folder := range folders {
+		if name := filepath.Join(folder, digest[:2], digest[2:4], digest); exists(name) {
+			return name
+		}
+	}
+	return ""
 }

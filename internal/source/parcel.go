@@ -64,14 +64,15 @@ func (r *Repo) addPack(ctx context.Context, archive *tar.Writer, ids []string) e
 }
 
 func (r *Repo) addLargeFiles(ctx context.Context, archive *tar.Writer, ids []string) error {
-	if !exists(filepath.Join(r.CommonDir, "lfs", "objects")) {
+	folders := r.largeFolders(ctx)
+	if len(folders) == 0 {
 		return nil
 	}
 	// It exits 1 if there is no pointer.
 	pointers, _ := output(r.private(ctx, nil, slices.Concat([]string{"grep", "-hI", "^oid sha256:"}, ids)...), nil)
 	for _, digest := range slices.Compact(slices.Sorted(slices.Values(regexp.MustCompile(`[0-9a-f]{64}`).FindAllString(string(pointers), -1)))) {
 		name := path.Join("lfs", "objects", digest[:2], digest[2:4], digest)
-		if err := addFile(archive, name, filepath.Join(r.CommonDir, name)); err != nil && !errors.Is(err, os.ErrNotExist) {
+		if err := addFile(archive, name, findLarge(folders, digest)); err != nil && !errors.Is(err, os.ErrNotExist) {
 			return err
 		}
 	}

@@ -85,9 +85,11 @@ func locate(ctx context.Context, dir string) (checkout, string, error) {
 	return checkout{Root: lines[0], gitDir: lines[1], CommonDir: lines[2], format: lines[3]}, path.Clean(lines[4]), nil
 }
 
+func (r *Repo) alternates() string { return filepath.Join(r.store, "objects", "info", "alternates") }
+
 // borrow lets the store read the objects of a git folder.
 func (r *Repo) borrow(gitDir string) error {
-	alternates, line := filepath.Join(r.store, "objects", "info", "alternates"), filepath.Join(gitDir, "objects")+"\n"
+	alternates, line := r.alternates(), filepath.Join(gitDir, "objects")+"\n"
 	if have, _ := os.ReadFile(alternates); strings.Contains("\n"+string(have), "\n"+line) {
 		return nil
 	}

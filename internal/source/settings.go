@@ -15,7 +15,7 @@ const howFilesAreRead = "autocrlf|eol|filemode|symlinks|ignorecase|precomposeuni
 
 func (c checkout) readSettings(ctx context.Context) settings {
 	out, _ := c.ask(ctx, "config", "-z", "--get-regexp", // it fails if there are none
-		`^(core\.(`+howFilesAreRead+`|sparsecheckout)|init\.defaultbranch|user\.name|remote\..*\..*)$`)
+		`^(core\.(`+howFilesAreRead+`|sparsecheckout)|init\.defaultbranch|lfs\.storage|user\.name|remote\..*\..*)$`)
 	return records([]byte(out))
 }
 

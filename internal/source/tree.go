@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Git's modes.
@@ -101,12 +103,13 @@ func (r *Repo) expand(ctx context.Context, id string, submodules []Entry) (strin
 	if _, err := s.git(ctx, nil, "read-tree", id); err != nil {
 		return "", err
 	}
+	borrowAll := sync.OnceValue(r.borrowModules)
 	for _, submodule := range submodules {
 		checkedOut := exists(filepath.Join(r.Root, submodule.Path, ".git"))
 		if checkedOut {
 			_, err = r.openNested(ctx, filepath.Join(r.Root, submodule.Path))
-		} else if stored := filepath.Join(r.CommonDir, "modules", submodule.Path); exists(filepath.Join(stored, "objects")) {
-			err = r.borrow(stored)
+		} else {
+			err = borrowAll()
 		}
 		if err != nil {
 			return "", fmt.Errorf("%s: %w", submodule.Path, err)
@@ -122,6 +125,19 @@ func (r *Repo) expand(ctx context.Context, id string, submodules []Entry) (strin
 		}
 	}
 	return s.write(ctx)
+}
+
+// borrowModules borrows from every submodule that has been fetched. Git keeps each under its
+// name, which need not be its path.
+func (r *Repo) borrowModules() (err error) {
+	_ = filepath.WalkDir(filepath.Join(r.CommonDir, "modules"), func(name string, _ fs.DirEntry, _ error) error {
+		if filepath.Base(name) != "objects" || !exists(filepath.Join(name, "..", "HEAD")) {
+			return nil
+		}
+		err = errors.Join(err, r.borrow(filepath.Dir(name)))
+		return fs.SkipDir
+	})
+	return err
 }
 
 // Find returns the entry at a path.

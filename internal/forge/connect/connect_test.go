@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -48,6 +49,9 @@ func FuzzWebhook(f *testing.F) {
 			if event, err := to.Webhook(delivered("other", body), body); !errors.Is(err, forge.ErrSignature) || event != (forge.Event{}) {
 				t.Fatalf("%T took another's delivery: %+v, %v", to, event, err)
 			}
+			if to == forges[2] && bytes.HasPrefix(body, []byte("payload=")) {
+				continue
+			}
 			event, err := to.Webhook(delivered(config.WebhookSecret, body), body)
 			if _, notNumber := strconv.ParseInt(event.Pull, 10, 64); errors.Is(err, forge.ErrSignature) || event.Pull != "" && notNumber != nil {
 				t.Fatalf("%T gave %+v, %v", to, event, err)
@@ -56,7 +60,9 @@ func FuzzWebhook(f *testing.F) {
 				continue
 			}
 			form := []byte("payload=" + url.QueryEscape(string(body)))
-			if again, err := to.Webhook(delivered(config.WebhookSecret, form), form); again != event || err != nil {
+			header := delivered(config.WebhookSecret, form)
+			header["X-Gitea-Signature"] = delivered(config.WebhookSecret, body)["X-Gitea-Signature"] // which is of the JSON alone
+			if again, err := to.Webhook(header, form); again != event || err != nil {
 				t.Fatalf("%T gave %+v, and of the form %+v, %v", to, event, again, err)
 			}
 		}

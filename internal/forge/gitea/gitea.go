@@ -2,6 +2,7 @@
 package gitea
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -174,6 +175,11 @@ func (g *Gitea) Maintainer(ctx context.Context, user forge.User) (bool, error) {
 
 // Webhook is for forge.Forge.
 func (g *Gitea) Webhook(header http.Header, body []byte) (forge.Event, error) {
+	// Gitea signs the JSON, even when it sends that in a form.
+	if bytes.HasPrefix(body, []byte("payload=")) {
+		form, _ := url.ParseQuery(string(body)) // what is no form has no good signature
+		body = []byte(form.Get("payload"))
+	}
 	if err := forge.CheckSignature(g.config.WebhookSecret, header.Get("X-Gitea-Signature"), body); err != nil {
 		return forge.Event{}, err
 	}
