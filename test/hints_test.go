@@ -27,7 +27,7 @@ func TestAMigrationOnAnEmptyTableIsListedAsUnverified(t *testing.T) {
 		"db/1.sql":            `create table books (n int); create table "Loans" (n int);`,
 		"proof/seed/rows.sql": "insert into books (n) values (1);",
 	})
-	r.write(files{"db/2.sql": `alter table books add note text; alter table "Loans" add branch text not null;`})
+	r.write(files{"db/2.sql": `truncate books; alter table "Loans" add branch text not null; insert into "Loans" values (1, 'a');`})
 	contains(t, asJSON(r.verify("verified").Review), "migrations alter db.Loans, where the base has no rows")
 
 	r.write(files{"db/2.sql": "alter table books add shelf text not null;", "proof/seed/rows.sql": "insert into books values (1, 'a');"})

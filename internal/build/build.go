@@ -112,7 +112,7 @@ func (j *Job) build(ctx context.Context, origin string, newCompiled func() (runt
 	if warm {
 		warming = j.warmingChecks()
 	}
-	identity := []string{origin, j.installIdentity(), digest(entries), m.Build.String(), fmt.Sprint(warming)}
+	identity := []string{origin, j.installIdentity(), digest(entries), m.Build.String(), fmt.Sprint(warming, j.Tree.LargeFetched(ctx))}
 	var key cache.Key
 	buildOn := func(g ground) (entry, error) {
 		key = j.Cache.Key("build", append(identity, fmt.Sprint(g.Dirs))...)
@@ -139,8 +139,10 @@ func (j *Job) build(ctx context.Context, origin string, newCompiled func() (runt
 		return nil, "", err
 	}
 	built, err := buildOn(first)
-	if shared && mayBeOverlay(err) {
-		built, err = buildOn(plain)
+	if shared && j.mayBeOverlay(err) {
+		if built, err = buildOn(plain); err == nil {
+			_, err = cache.Put(j.Cache, j.unsharedKey(), func(string) (bool, error) { return true, nil })
+		}
 	}
 	w := j.workspace(built.Layers)
 	if err == nil {

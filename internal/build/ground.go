@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"proofrig/internal/cache"
 	"proofrig/internal/runtime"
 	"proofrig/internal/source"
 	"proofrig/internal/stage"
@@ -28,6 +29,9 @@ func (j *Job) shareGround(ctx context.Context, plain ground) (shared ground, som
 	if j.Like == nil || len(plain.rest) < manyFiles {
 		return plain, false, nil
 	}
+	if _, unfit := cache.Get[bool](j.Cache, j.unsharedKey()); unfit {
+		return plain, false, nil
+	}
 	common := make([]source.Entry, 0, len(plain.rest))
 	for _, own := range plain.rest {
 		other, found := j.Like.Find(own.Path)
@@ -41,17 +45,23 @@ func (j *Job) shareGround(ctx context.Context, plain ground) (shared ground, som
 	if len(plain.rest)-len(shared.rest) < manyFiles {
 		return plain, false, nil
 	}
-	written, err := j.fill(j.Cache.Key("source", fmt.Sprint(plain.Layer), j.Proof.Dir, digest(common)), func(dir string) (entry, error) {
+	written, err := j.fill(j.Cache.Key("source", fmt.Sprint(plain.Layer, j.Like.LargeFetched(ctx)), j.Proof.Dir, digest(common)), func(dir string) (entry, error) {
 		return j.onDisk(ctx, j.Like, ground{plain.Layer, common}, dir, func(runtime.Disk) ([]stage.Result, error) { return nil, nil })
 	})
 	shared.Layer = written.Root
 	return shared, true, err
 }
 
-// mayBeOverlay reports a command that failed as one does that renames a folder of a lower layer.
-func mayBeOverlay(err error) bool {
+// unsharedKey marks a base whose commands have been found to need a plain copy.
+func (j *Job) unsharedKey() cache.Key {
+	return j.Cache.Key("source", "unshared", j.Like.ID, j.installIdentity(), j.Proof.Manifest.Build.String())
+}
+
+// mayBeOverlay reports a failure that may come of renaming a folder of a lower layer: one
+// that says so, and any of the base, which seldom fails to build.
+func (j *Job) mayBeOverlay(err error) bool {
 	broke, ok := errors.AsType[*stage.Error](err)
-	return ok && slices.ContainsFunc(broke.Logs, func(line string) bool {
+	return ok && broke.Limit == "" && (j.Tree == j.Like || slices.ContainsFunc(broke.Logs, func(line string) bool {
 		return strings.Contains(line, "EXDEV") || strings.Contains(strings.ToLower(line), "cross-device link")
-	})
+	}))
 }

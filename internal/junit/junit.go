@@ -139,7 +139,7 @@ func testCase(e, suite *element) Test {
 	for _, key := range []string{"status", "result"} {
 		switch word := strings.ToLower(e.attr(key)); word {
 		case "", "run", "completed", "passed", "pass", "success", "successful", "succeeded", "ok":
-		case "skipped", "skip", "notrun", "disabled", "pending", "ignored", "suppressed", "todo":
+		case "skipped", "skip", "notrun", "disabled", "pending", "ignored", "suppressed", "todo", "untested", "filtered", "xfail":
 			if test.Outcome == Passed {
 				test.Outcome = Skipped
 			}

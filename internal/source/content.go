@@ -9,6 +9,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -186,4 +187,14 @@ func findLarge(folders []string, digest string) string {
 		}
 	}
 	return ""
+}
+
+// LargeFetched counts the objects of Git LFS that are here. As that grows, Archive may
+// write a file where it wrote a pointer before.
+func (t *Tree) LargeFetched(ctx context.Context) (count int) {
+	for _, folder := range t.repo.largeFolders(ctx) {
+		found, _ := fs.Glob(os.DirFS(folder), "*/*/*") // the pattern is sound
+		count += len(found)
+	}
+	return count
 }

@@ -125,14 +125,33 @@ func (r *run) deployOnto(ctx context.Context, base, v *revision) (account *recor
 	if err = blame(env, err); err != nil || v != r.head {
 		return account, nil, err
 	}
+	if r.upgrade.empty, err = r.emptyTables(ctx, base, account); err != nil {
+		return account, nil, err
+	}
+	return account, nil, r.checkDrift(ctx, env)
+}
+
+// emptyTables lists the tables that a deployment has locked, and in which the base has no row.
+func (r *run) emptyTables(ctx context.Context, base *revision, account *record.Deployment) (empty []string, err error) {
+	if !slices.ContainsFunc(account.Migrations, func(m record.Migration) bool { return len(m.Locks) > 0 }) {
+		return nil, nil
+	}
+	before, err := base.start.snapshot.Fork(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { r.tidy(before.Close()) }()
+	if err := before.StartBacking(ctx); err != nil {
+		return nil, err
+	}
 	for _, migration := range account.Migrations {
 		for _, lock := range migration.Locks {
-			if name := migration.Service + "." + lock.Table; !slices.Contains(r.upgrade.empty, name) && env.IsEmpty(ctx, migration.Service, lock.Table) {
-				r.upgrade.empty = append(r.upgrade.empty, name)
+			if name := migration.Service + "." + lock.Table; !slices.Contains(empty, name) && before.IsEmpty(ctx, migration.Service, lock.Table) {
+				empty = append(empty, name)
 			}
 		}
 	}
-	return account, nil, r.checkDrift(ctx, env)
+	return empty, nil
 }
 
 // checkDrift catches an edit to a migration that has already run, and so will never reach production.

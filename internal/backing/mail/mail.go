@@ -29,21 +29,25 @@ const (
 func Serve(ctx context.Context, conn net.Conn, route wire.Route, config *tls.Config, into *seen.Log) {
 	// A client that gives up on the rig's certificate would have sent its mail to a real server.
 	var shaking atomic.Bool
+	var greeted atomic.Pointer[smtp.Conn]
 	config = config.Clone()
 	config.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		shaking.Store(true)
 		return nil, nil
 	}
 	defer func() {
+		if c := greeted.Load(); c != nil {
+			if _, secure := c.TLSConnectionState(); secure {
+				shaking.Store(false)
+			}
+		}
 		if shaking.Load() && ctx.Err() == nil {
 			into.Gap(seen.Mails, route.From+" began TLS and went no further; it must trust the certificates in $SSL_CERT_FILE")
 		}
 		_ = conn.Close()
 	}()
 	server := smtp.NewServer(smtp.BackendFunc(func(c *smtp.Conn) (smtp.Session, error) {
-		if _, secure := c.TLSConnectionState(); secure {
-			shaking.Store(false)
-		}
+		greeted.Store(c)
 		into.Stir()
 		return &session{route: route, log: into}, nil
 	}))

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/smtp"
+	"net/textproto"
 	"strings"
 	"testing"
 
@@ -68,6 +69,19 @@ func TestMailThatTheRigKeptFromBeingSentIsAGap(t *testing.T) {
 	}
 	if got := expr.JSON(served(t, tlsPort, func(net.Conn) {})); got != "[]" {
 		t.Errorf("after a look at the port, the mail is %s", got)
+	}
+	if got := expr.JSON(served(t, 25, func(conn net.Conn) {
+		text := textproto.NewConn(conn)
+		for _, command := range []string{"EHLO a", "STARTTLS", ""} {
+			if _, _, err := text.ReadResponse(2); err == nil && command != "" {
+				_ = text.PrintfLine("%s", command)
+			}
+		}
+		secure := tls.Client(conn, &tls.Config{InsecureSkipVerify: true})
+		fmt.Fprint(secure, "QUIT\r\n")
+		_, _ = io.Copy(io.Discard, secure)
+	})); got != "[]" {
+		t.Errorf("after STARTTLS and no second greeting, the mail is %s", got)
 	}
 }
 
