@@ -3,6 +3,7 @@
 package behaviour
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"regexp"
@@ -202,4 +203,16 @@ func (f *Facts) addTable(table record.TableChanges) {
 			}
 		}
 	}
+}
+
+// Hidden digests the facts that redaction has changed. With it, a redacted attempt can still
+// show that a hidden value differs in another.
+func Hidden(whole, redacted *Facts) string {
+	hash := sha256.New()
+	for _, key := range whole.order {
+		if value := whole.values[key]; value != redacted.values[key] {
+			fmt.Fprintf(hash, "%q %q\n", key, value)
+		}
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil))
 }

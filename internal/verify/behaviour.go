@@ -33,12 +33,13 @@ func (r *run) compareBehaviour(ctx context.Context) {
 			if len(head) != 1 || head[0].Outcome != record.Passed || len(base) == 0 || base[0].Phase != record.PhaseSteps || base[0].Outcome == record.Blocked {
 				continue
 			}
-			facts := behaviour.Of
-			if base[0].Reused != "" { // and so redacted
-				facts = func(a record.Attempt) *behaviour.Facts { return behaviour.Of(r.redacted(a)) }
+			bases, heads := []*behaviour.Facts{behaviour.Of(base[0])}, []*behaviour.Facts{behaviour.Of(head[0])}
+			var found []behaviour.Difference
+			if base[0].Reused == "" {
+				found = behaviour.Compare(bases, heads, r.redactor.Field)
+			} else { // it is redacted, and so can only raise a suspicion
+				found, bases = r.suspectReused(c, d, bases[0], head[0]), nil
 			}
-			bases, heads := []*behaviour.Facts{behaviour.Of(base[0])}, []*behaviour.Facts{facts(head[0])}
-			found := behaviour.Compare(bases, heads, r.redactor.Field)
 			if !slices.ContainsFunc(found, func(d behaviour.Difference) bool { return !slices.Contains(suspected, d) }) || compared == maxCompared {
 				continue
 			}
@@ -46,7 +47,7 @@ func (r *run) compareBehaviour(ctx context.Context) {
 			r.inSlot(ctx, &wg, func() {
 				for range reruns {
 					onBase, onHead := r.rerun(ctx, c, d)
-					bases, heads = append(bases, facts(onBase)), append(heads, facts(onHead))
+					bases, heads = append(bases, behaviour.Of(onBase)), append(heads, behaviour.Of(onHead))
 					if c.differences = behaviour.Compare(bases, heads, r.redactor.Field); len(c.differences) == 0 {
 						break
 					}
@@ -56,6 +57,15 @@ func (r *run) compareBehaviour(ctx context.Context) {
 		}
 	}
 	wg.Wait()
+}
+
+func (r *run) suspectReused(c *criterion, d draw, base *behaviour.Facts, head record.Attempt) []behaviour.Difference {
+	redacted := behaviour.Of(r.redacted(head))
+	found := behaviour.Compare([]*behaviour.Facts{base}, []*behaviour.Facts{redacted}, r.redactor.Field)
+	if behaviour.Hidden(behaviour.Of(head), redacted) != r.reuse.earlier.Cases[r.caseName(c, d)].Hidden {
+		found = append(found, behaviour.Difference{Place: c.ID.Value, Text: "a hidden value"})
+	}
+	return found
 }
 
 // rerun runs a case on both revisions, and waits for the app to finish what the steps began.

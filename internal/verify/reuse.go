@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"proofrig/internal/behaviour"
 	"proofrig/internal/browser"
 	"proofrig/internal/cache"
 	"proofrig/internal/dirtree"
@@ -45,6 +46,8 @@ type baseResults struct {
 type passedCase struct {
 	Attempt json.RawMessage
 	Files   []storedFile
+	// Hidden is as for behaviour.Hidden.
+	Hidden string
 	// Denied is this attempt's alone. Were it the revision's, a criterion that the change
 	// once proposed could vouch in later runs for a host that the head calls.
 	Denied []seen.Egress
@@ -228,7 +231,7 @@ func (r *run) keepBaseResults() {
 			a := r.redacted(fresh.attempt)
 			a.Reused = r.record.ID
 			data, _ := json.Marshal(a)
-			all.Cases[name] = passedCase{Attempt: data, Files: fresh.files, Denied: fresh.denied}
+			all.Cases[name] = passedCase{Attempt: data, Files: fresh.files, Denied: fresh.denied, Hidden: behaviour.Hidden(behaviour.Of(fresh.attempt), behaviour.Of(a))}
 		}
 		return all, r.copyEvidence(all)
 	})
