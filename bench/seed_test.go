@@ -1,25 +1,14 @@
 package bench
 
 import (
-	"context"
-	"io"
-	"net"
-	"net/http"
 	"testing"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"proofrig/internal/home"
-	"proofrig/internal/live"
 	"proofrig/internal/verify"
 )
-
-func (p project) up() *live.Env {
-	host := must(live.Open(p.Context(), live.Options{Options: verify.Options{Dir: p.dir, Home: must(home.Find())}}))
-	p.Cleanup(func() { check(host.Close()) })
-	return must(host.Up(p.Context(), "bench", live.Start{}))
-}
 
 // BenchmarkLargeSeed counts the room that a fork of a 1 GB database takes on the disk of
 // PROOFRIG_HOME: when it has started, and when every row has been read twice and one written.
@@ -58,34 +47,4 @@ func BenchmarkLargeSeed(b *testing.B) {
 		b.ReportMetric((used()-before)/seed, "copies-in-use")
 		check(env.Close())
 	}
-}
-
-// BenchmarkReset is the time from asking the running shop for a fresh state to its first
-// response from the database: with a fork that was warmed ahead, and beside it with none.
-func BenchmarkReset(b *testing.B) {
-	p := newProject(b, "shop")
-	p.branch()
-	env := p.up()
-	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return env.Dial(ctx, "api", 8080)
-	}}}
-	respond := func() float64 {
-		start := time.Now()
-		check(env.Reset(b.Context()))
-		response := must(client.Get("http://basic:test@api/api/orders")) //nolint:bodyclose // it is closed below
-		must(io.Copy(io.Discard, response.Body))
-		if check(response.Body.Close()); response.StatusCode != http.StatusOK {
-			b.Fatal(response.Status)
-		}
-		return time.Since(start).Seconds() * 1000
-	}
-	var warm, cold []float64
-	for b.Loop() {
-		check(env.Sleep(b.Context())) // which drops the spare
-		cold = append(cold, respond())
-		time.Sleep(time.Second)
-		warm = append(warm, respond())
-	}
-	b.ReportMetric(middle(warm), "warm-ms")
-	b.ReportMetric(middle(cold)/middle(warm), "cold/warm")
 }

@@ -149,11 +149,11 @@ func (w *Writer) Seal(r *record.Record, in Inputs, key *attest.Key) error {
 
 // JSON is how proofrig writes a value for programs to read.
 func JSON[T any](value T) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
+	// An encoder that indents would hold a long record twice more.
+	var compact, out bytes.Buffer
+	encoder := json.NewEncoder(&compact)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(value); err != nil {
+	if err := errors.Join(encoder.Encode(value), json.Indent(&out, compact.Bytes(), "", "  ")); err != nil {
 		panic(err) // our own plain types always encode
 	}
 	return out.Bytes()

@@ -16,6 +16,7 @@ import (
 	"proofrig/internal/source"
 	"proofrig/internal/spec"
 	"proofrig/internal/stage"
+	"proofrig/internal/trust"
 )
 
 // upgradeName is what the check is called that proofrig adds for a change with migrations.
@@ -209,9 +210,11 @@ func (r *run) concludeUpgrade() {
 
 // provisions lists what the head's manifest and schema have that the base's do not, and the reverse.
 func (r *run) provisions() (all []record.Provision) {
-	base, baseErr := spec.Load(r.project.Dir, r.trust.BaseFiles)
-	if head, err := spec.Load(r.project.Dir, r.trust.HeadFiles); err == nil && baseErr == nil {
-		all = declared(head.Manifest).Since(declared(base.Manifest))
+	if len(trust.Changes(r.trust.BaseFiles, r.trust.HeadFiles)) > 0 {
+		base, baseErr := spec.Load(r.project.Dir, r.trust.BaseFiles)
+		if head, err := spec.Load(r.project.Dir, r.trust.HeadFiles); err == nil && baseErr == nil {
+			all = declared(head.Manifest).Since(declared(base.Manifest))
+		}
 	}
 	if r.base != nil && r.base.err == nil && r.head.err == nil {
 		all = append(all, r.head.schema.Since(r.base.schema)...)
