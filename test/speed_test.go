@@ -136,6 +136,9 @@ func TestALazyServiceStartsOnlyWhenItIsNeeded(t *testing.T) {
 		"called":   "- {service: api, http: GET /call, expect: status == 200}\n# fails: exited with code 3 before it was ready",
 	})
 
+	plain := newRepo(t, lazyApp(), files{"proof/c.yaml": contract(map[string]string{"c": started("api auth")})})
+	contains(t, plain.verify("verified").notes(record.KindSkipped), "wiki is lazy")
+
 	r := newRepo(t, files{"proofrig.yaml": api + "  worker: {run: [fixture], lazy: true}\n"})
 	stdout, stderr := r.proofrig(2, "lint")
 	contains(t, stdout+stderr, "proofrig.yaml:5", "has no port")
@@ -187,5 +190,33 @@ func TestTheChangeIsNotBlamedOnTheWordOfAnEarlierRun(t *testing.T) {
 		r.verify("verified").reused("c")
 		strike("1")
 		r.verify("blocked")
+	}
+}
+
+func TestTheHeadGetsAPlainCopyIfTheBaseNeedsOne(t *testing.T) {
+	t.Parallel()
+	many := files{"proofrig.yaml": api + `build: /usr/bin/python3 -c 'import os; os.rename("many", "moved")' 2>/dev/null` + "\n"}
+	for i := range 2100 {
+		many[fmt.Sprint("many/", i)] = ""
+	}
+	r := newRepo(t, priced(500), many)
+	r.ownHome()
+	r.write(files{"price.sh": "echo 400"})
+	r.verify("verified").criteria("price passed fixed")
+}
+
+// Go's cache of results does not know what a test's subprocess has read.
+func TestAGoTestThatPassedOnTheBaseRunsOnTheHead(t *testing.T) {
+	t.Parallel()
+	r := newRepo(t, priced(400), files{
+		"proofrig.yaml": strings.Replace(api, "tools: [fixture]", "tools: [fixture, go]", 1) + "checks: {tests: go test -vet=off ./...}\n",
+		"go.mod":        "module app\n", "script.sh": "true",
+		"app_test.go": `package app
+import ("os/exec"; "testing")
+func TestScript(t *testing.T) { if exec.Command("/bin/sh", "script.sh").Run() != nil { t.Error("the script broke") } }`,
+	})
+	r.write(files{"script.sh": "false"})
+	if checks := r.verify("failed").Checks; len(checks) != 1 || checks[0].Outcome != record.Failed {
+		t.Errorf("the checks: %s", asJSON(checks))
 	}
 }

@@ -33,8 +33,10 @@ type Job struct {
 	Proof  *spec.Proof
 	Tree   *source.Tree
 	// Like, if set, is a tree that Tree and the next ones to be built are likely to resemble.
-	Like    *source.Tree
-	Journal *stage.Journal
+	Like *source.Tree
+	// LikeBuilt, if set, is closed when a build of Like that runs beside this one has ended.
+	LikeBuilt <-chan struct{}
+	Journal   *stage.Journal
 	// Scratch is a folder for temporary files.
 	Scratch string
 	// Limits bound each sandbox, of the build and of the workspace.
@@ -125,8 +127,10 @@ func (j *Job) build(ctx context.Context, origin string, newCompiled func() (runt
 			built, err = j.onDisk(ctx, j.Tree, g, dir, func(root runtime.Disk) ([]stage.Result, error) {
 				return j.compile(ctx, root, compiled, inputs == nil)
 			})
+			if err == nil && warm {
+				err = j.warm(ctx, built.Layers, compiled, warming)
+			}
 			if err == nil {
-				j.warm(ctx, built.Layers, compiled, warming)
 				built.Compiled, err = compiled.Save(filepath.Join(dir, "compiled"))
 			}
 			return built, errors.Join(err, ctx.Err())

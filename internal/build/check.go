@@ -32,20 +32,27 @@ func (j *Job) warmingChecks() []spec.Command {
 	return commands
 }
 
-// warm runs checks on a base only for what they leave in the compiler's cache.
-// Otherwise go vet would analyse every dependency again for every change.
-func (j *Job) warm(ctx context.Context, built Layers, compiled runtime.Disk, checks []spec.Command) {
-	if len(checks) == 0 {
-		return
+// warm readies the compiler's cache of a base for the changes that will inherit it.
+//
+// The checks are run only for what they leave there: otherwise go vet would analyse every
+// dependency again for every change. The results of tests must not stay, whatever ran them.
+// Go does not know what a test's subprocess reads, and would let the base's pass stand for the head.
+func (j *Job) warm(ctx context.Context, built Layers, compiled runtime.Disk, checks []spec.Command) error {
+	w, unkept := j.workspace(built), &stage.Journal{Store: func(string, []byte) string { return "" }}
+	// Each has a sandbox of its own, which it ends if it goes past a limit.
+	for _, check := range checks {
+		if box, err := w.start(ctx, runtime.Spec{Hostname: "check"}, compiled); err == nil {
+			_, _ = w.run(ctx, box, unkept, stage.Task{Stage: stage.Check}, check)
+			_ = box.Close()
+		}
 	}
-	w := j.workspace(built)
 	box, err := w.start(ctx, runtime.Spec{Hostname: "check"}, compiled)
 	if err != nil {
-		return
+		return err
 	}
-	defer box.Close()
-	unkept := &stage.Journal{Store: func(string, []byte) string { return "" }}
-	for _, check := range checks {
-		_, _ = w.run(ctx, box, unkept, stage.Task{Stage: stage.Check}, check)
+	forget := runtime.Command{Argv: []string{"go", "clean", "-testcache"}, Dir: "/", Env: w.Tools.Env("GOCACHE=" + compilerCache)}
+	if _, err = unkept.Run(ctx, box, stage.Task{Stage: stage.Build, Name: "go clean", Command: forget}); err != nil {
+		err = errors.New("the base's test results could not be cleared from Go's cache: " + err.Error()) // it is no fault of the code's
 	}
+	return errors.Join(err, box.Close())
 }

@@ -26,10 +26,7 @@ type ground struct {
 // in that one's version. Only the files that differ are then written. A layer cannot take a
 // file away, so one that the tree lacks is left out, and that makes another layer.
 func (j *Job) shareGround(ctx context.Context, plain ground) (shared ground, some bool, err error) {
-	if j.Like == nil || len(plain.rest) < manyFiles {
-		return plain, false, nil
-	}
-	if _, unfit := cache.Get[bool](j.Cache, j.unsharedKey()); unfit {
+	if j.Like == nil || len(plain.rest) < manyFiles || j.needsPlainCopy() {
 		return plain, false, nil
 	}
 	common := make([]source.Entry, 0, len(plain.rest))
@@ -57,11 +54,25 @@ func (j *Job) unsharedKey() cache.Key {
 	return j.Cache.Key("source", "unshared", j.Like.ID, j.installIdentity(), j.Proof.Manifest.Build.String())
 }
 
-// mayBeOverlay reports a failure that may come of renaming a folder of a lower layer: one
-// that says so, and any of the base, which seldom fails to build.
+// mayBeOverlay reports a failure that may come of renaming a folder of a lower layer: one that
+// says so, any of the base, which seldom fails to build, and any where the base has needed a plain copy.
 func (j *Job) mayBeOverlay(err error) bool {
 	broke, ok := errors.AsType[*stage.Error](err)
-	return ok && broke.Limit == "" && (j.Tree == j.Like || slices.ContainsFunc(broke.Logs, func(line string) bool {
+	if !ok || broke.Limit != "" {
+		return false
+	}
+	if j.Tree == j.Like || slices.ContainsFunc(broke.Logs, func(line string) bool {
 		return strings.Contains(line, "EXDEV") || strings.Contains(strings.ToLower(line), "cross-device link")
-	}))
+	}) {
+		return true
+	}
+	if j.LikeBuilt != nil {
+		<-j.LikeBuilt
+	}
+	return j.needsPlainCopy()
+}
+
+func (j *Job) needsPlainCopy() bool {
+	_, marked := cache.Get[bool](j.Cache, j.unsharedKey())
+	return marked
 }

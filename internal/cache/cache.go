@@ -21,7 +21,7 @@ import (
 )
 
 // format is part of every key. Change it when what an entry means changes.
-const format = "1"
+const format = "2"
 
 // Prune keeps at most this many entries of a kind, for at most this long unused.
 const (

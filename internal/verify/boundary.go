@@ -60,6 +60,16 @@ func (r *run) reviewSimulated() {
 	}
 }
 
+// reviewLazy names the services of which the change may have made lazy untrue.
+func (r *run) reviewLazy() {
+	for _, entry := range r.proof.Manifest.Services {
+		if entry.Value.Lazy {
+			r.record.Review = append(r.record.Review, record.NewReviewItem(record.KindSkipped, entry.Pos.File,
+				entry.Name+" is lazy, and ran only where it was needed. Any work that it does uncalled is unverified.", "lazy", entry.Name))
+		}
+	}
+}
+
 // reviewDenied points out what the head alone was denied.
 func (r *run) reviewDenied() {
 	if r.head == nil || r.sameCode && !r.NoBase {

@@ -49,6 +49,7 @@ func (r *run) review() {
 	r.reviewIsolation()
 	r.reviewBehaviour()
 	r.reviewSimulated()
+	r.reviewLazy()
 	r.reviewVacuous()
 	r.applyLevels() // after the last item is added
 

@@ -150,15 +150,19 @@ func (r *run) buildOnBase(ctx context.Context, v *revision) bool {
 	})
 }
 
-// buildHead waits for the base's build only if that leaves a compiler's cache.
+// buildHead waits for the base's build only if that leaves a compiler's cache, or may explain a failure.
 func (r *run) buildHead(ctx context.Context, baseBuilt <-chan struct{}) bool {
 	if r.sameCode {
 		return r.buildAsBase(ctx, r.head)
 	}
 	if r.head.tools.Has("go") {
 		<-baseBuilt
+		return r.buildOnBase(ctx, r.head)
 	}
-	return r.buildOnBase(ctx, r.head)
+	return r.build(ctx, r.head, func(job *build.Job) (*build.Workspace, error) {
+		job.LikeBuilt = baseBuilt
+		return job.Head(ctx, runtime.Layer{})
+	})
 }
 
 // fallBack tries a revision other than the head on its own proof files, if it has not
