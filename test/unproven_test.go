@@ -2,8 +2,11 @@ package test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"proofrig/internal/record"
@@ -38,6 +41,57 @@ func TestBehaviourDiff(t *testing.T) {
 		if strings.Contains(notes, noise) {
 			t.Errorf("%s is in:\n%s", noise, notes)
 		}
+	}
+}
+
+func TestNoiseHidesNoDifferenceThatDecides(t *testing.T) {
+	t.Parallel()
+	criteria := "version: 1\ncriteria:\n"
+	for i := range 12 {
+		criteria += fmt.Sprintf("- {id: noisy-%d, steps: [{http: GET /luck, expect: status == 200}]}\n", i)
+	}
+	criteria += "- {id: last, cases: [{at: luck}, {at: note}], steps: [{http: 'GET /${{ at }}', expect: status == 200}]}\n"
+	r := newRepo(t, files{
+		"proofrig.yaml": api + "policy: {levels: {behaviour_changed: review}}\n", "proof/c.yaml": criteria,
+		"luck.sh": "od -An -N3 -tu1 /dev/urandom", "note.sh": "echo old",
+	})
+	r.write(files{"note.sh": "echo new"})
+	notes := r.verify(record.NeedsReview).notes(record.BehaviourChanged)
+	if contains(t, notes, `body was "old", and is "new"`); strings.Contains(notes, "luck") {
+		t.Errorf("noise is in:\n%s", notes)
+	}
+}
+
+func TestARerunThatEndsEarlyHidesNoDifference(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]string{
+		"at its start": "curl -sf https://api.example.com && exec fixture",
+		"in its steps": "curl -sf https://api.example.com || echo 'exit 1' >note.sh; exec fixture",
+	} {
+		t.Run(name, func(t *testing.T) { rerunsEndEarly(t, start) })
+	}
+}
+
+func rerunsEndEarly(t *testing.T, start string) {
+	// This host lets the head start twice: for its snapshot, and for its criterion.
+	var starts atomic.Int64
+	host := newOutside(t, func(http.Handler) *httptest.Server {
+		return httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			if starts.Add(1) > 2 {
+				w.WriteHeader(http.StatusForbidden)
+			}
+		}))
+	})
+	r := newRepo(t, files{
+		"proofrig.yaml": strings.Replace(api, "[fixture], port", "sh start.sh, port", 1) + "egress: {run: [api.example.com]}\npolicy: {levels: {behaviour_changed: fail}}\n",
+		"start.sh":      "exec fixture", "note.sh": "echo old",
+		"proof/c.yaml": contract(map[string]string{"note": "- {http: GET /note, expect: status == 200}"}),
+	})
+	r.behindProxy(host)
+	r.write(files{"start.sh": start, "note.sh": "echo new"})
+	contains(t, r.verify(record.NeedsReview, "--allow=api.example.com").notes(record.Partial), `body was "old", and is "new"`, "may be noise")
+	if starts.Load() != 5 {
+		t.Errorf("the head started %d times, and not twice and for three reruns", starts.Load())
 	}
 }
 

@@ -16,6 +16,8 @@ type Difference struct {
 	// Place is a step, or the attempt's effects.
 	Place string
 	Text  string
+	// Unconfirmed is for the caller to set, if it had too few runs to tell this from noise.
+	Unconfirmed bool
 }
 
 // Compare takes one or more runs of each revision. Whatever differs between two
@@ -42,8 +44,8 @@ func Compare(base, head []*Facts, hidden func(path string) bool) (found []Differ
 			continue
 		}
 		// What is so of every item of a list is said once.
-		if once := (Difference{key.place, index.ReplaceAllString(cmp.Or(key.name, key.path), "[]")}); !told[once] {
-			told[once], found = true, append(found, Difference{key.place, describe(key, was, is, hidden(index.ReplaceAllString(key.path, "")))})
+		if once := (Difference{Place: key.place, Text: index.ReplaceAllString(cmp.Or(key.name, key.path), "[]")}); !told[once] {
+			told[once], found = true, append(found, Difference{Place: key.place, Text: describe(key, was, is, hidden(index.ReplaceAllString(key.path, "")))})
 		}
 	}
 	if sameLength {
@@ -128,7 +130,7 @@ func surges(base, head []*Facts) (found []Difference) {
 		was, is := slices.MaxFunc(base, byTotal).totals[kind], slices.MinFunc(head, byTotal).totals[kind]
 		if is >= was*factor && is >= was+least {
 			name := map[record.EventKind]string{record.EventQuery: "queries", record.EventCommand: "Redis commands"}[kind]
-			found = append(found, Difference{effects, fmt.Sprintf("%s: %d on the base, %d now", name, was, is)})
+			found = append(found, Difference{Place: effects, Text: fmt.Sprintf("%s: %d on the base, %d now", name, was, is)})
 		}
 	}
 	return found

@@ -31,7 +31,7 @@ func TestTexts(t *testing.T) {
 	} {
 		found := Compare(c.base, c.head, func(string) bool { return false })
 		if c.want == "" && len(found) > 0 || c.want != "" && (len(found) != 1 || !strings.Contains(found[0].Text, c.want)) {
-			t.Errorf("%s: %q", name, found)
+			t.Errorf("%s: %v", name, found)
 		}
 	}
 }

@@ -71,8 +71,7 @@ type reuse struct {
 func (r *run) mayReuse() bool {
 	manifest := r.proof.Manifest
 	return !r.NoReuse && !r.Update && r.Replay == nil && r.worker == nil && r.trust.Trusted && len(manifest.Asks()) == 0 &&
-		manifest.Policy.Levels.Of(record.BehaviourChanged) == record.LevelNote &&
-		!bytes.Contains(r.trust.Files[r.project.Manifest()].Data, []byte("random"))
+		!r.behaviourDecides() && !bytes.Contains(r.trust.Files[r.project.Manifest()].Data, []byte("random"))
 }
 
 // openReuse is called once the base is built on the trusted files.
