@@ -43,7 +43,12 @@ func (r *run) runCriteria(ctx context.Context, v *revision) {
 // runCase repeats a case that must pass every time, and retries one that may not.
 func (r *run) runCase(ctx context.Context, v *revision, c *criterion, d draw) (attempts []record.Attempt) {
 	for try := 1; ; try++ {
-		attempt := r.attempt(ctx, v, c, d, try)
+		var attempt record.Attempt
+		if try > 1 && !c.Races {
+			r.slots.calmly(ctx, func() { attempt = r.attempt(ctx, v, c, d, try) })
+		} else {
+			attempt = r.attempt(ctx, v, c, d, try)
+		}
 		attempts = append(attempts, attempt)
 		again := attempt.Outcome == record.Failed && !c.Races && !attempt.HitLimit() && try <= r.Retries || attempt.Outcome == record.Passed && try < c.Repeat
 		if !again {

@@ -16,9 +16,8 @@ func (r *run) execute(ctx context.Context) {
 		r.fail(err)
 		return
 	}
-	// A worker's pod has been sized for its jobs.
 	machine := headroom.Host()
-	r.slots, r.elastic = newSlots(cmp.Or(r.Jobs, max(2, machine.Cores)), machine), r.Jobs == 0 && r.worker == nil
+	r.slots, r.elastic = newSlots(cmp.Or(r.Jobs, max(2, machine.Cores)), machine), r.mayGoAhead()
 	if r.proof.SetupBrowses() || slices.ContainsFunc(r.criteria, func(c *criterion) bool { return c.Browses && !c.Has("skip") }) {
 		r.rig.browsers.Warm(ctx, r.head.services.Authority) // while the compiler is at work
 	}

@@ -2,10 +2,14 @@ package verify
 
 import (
 	"context"
+	"path"
+	"regexp"
+	"slices"
 	"sync"
 	"time"
 
 	"proofrig/internal/headroom"
+	"proofrig/internal/spec"
 )
 
 const (
@@ -32,6 +36,8 @@ type slots struct {
 	// the least that any fork's size has allowed, and none until one is known.
 	ahead, room int
 	sized       bool
+	// retries counts the forks that want to be no more than the jobs, and waiting those of them that are not yet.
+	retries, waiting int
 }
 
 func newSlots(jobs int, machine headroom.Machine) *slots {
@@ -84,7 +90,7 @@ func (s *slots) take(ctx context.Context, mayGoAhead bool) (release func()) {
 func (s *slots) hasRoom() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.ahead < s.room
+	return s.ahead < s.room && s.retries == 0
 }
 
 func (s *slots) count(more int) {
@@ -93,12 +99,48 @@ func (s *slots) count(more int) {
 	s.ahead += more
 }
 
+// calmly does the work of one who holds a slot once fewer than the jobs are at work beside
+// it, and lets nothing start ahead meanwhile. A failure is thus not confirmed under the
+// load that may have caused it.
+func (s *slots) calmly(ctx context.Context, work func()) {
+	s.mu.Lock()
+	s.retries, s.waiting = s.retries+1, s.waiting+1
+	for len(s.jobs)+s.ahead-s.waiting >= cap(s.jobs) && ctx.Err() == nil {
+		s.mu.Unlock()
+		time.Sleep(glance)
+		s.mu.Lock()
+	}
+	s.waiting--
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.retries--
+	}()
+	work()
+}
+
+// mayGoAhead reports whether the run may have more forks at once than jobs. A worker's pod has
+// been sized for its jobs, a host outside may not welcome more calls, and load would be in a measured time.
+func (r *run) mayGoAhead() bool {
+	if r.Jobs != 0 || r.worker != nil || len(r.proof.Manifest.Asks()) > 0 {
+		return false
+	}
+	timed := regexp.MustCompile(`\bms\b`)
+	for _, files := range []spec.Files{r.trust.Files, r.trust.HeadFiles} {
+		for name, file := range files {
+			if slices.Contains([]string{".yaml", ".yml"}, path.Ext(name)) && timed.Match(file.Data) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // inSlot runs work in the background as soon as it may. It returns when the work has
 // begun, or the run has been stopped.
 func (r *run) inSlot(ctx context.Context, wg *sync.WaitGroup, work func()) {
-	// A host outside may not welcome more calls at once.
-	mayGoAhead := r.elastic && len(r.proof.Manifest.Asks()) == 0
-	if release := r.slots.take(ctx, mayGoAhead); release != nil {
+	if release := r.slots.take(ctx, r.elastic); release != nil {
 		r.spawn(wg, func() {
 			defer release()
 			work()

@@ -3,6 +3,8 @@ package verify
 import (
 	"context"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/fstest"
 	"testing/synctest"
@@ -50,4 +52,37 @@ func TestForksStartAheadOnlyOnWhatIsToSpare(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestARetryWaitsOutTheForksAhead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSlots(2, headroom.Machine{Cores: 2, Root: fstest.MapFS{
+			"proc/loadavg": {Data: []byte("0 0 0 1/99 1")}, "proc/meminfo": {Data: []byte("MemAvailable: 16777216 kB")},
+		}})
+		s.fit(1 << 20)
+		var wg sync.WaitGroup
+		var working atomic.Int64
+		work := func(d time.Duration) int64 {
+			defer working.Add(-1)
+			beside := working.Add(1)
+			time.Sleep(d)
+			return beside
+		}
+		for i := range 8 {
+			release := s.take(t.Context(), true)
+			wg.Go(func() {
+				defer release()
+				if work(time.Duration(i+1) * time.Second); i%2 == 0 {
+					s.calmly(t.Context(), func() {
+						if beside := work(time.Second); beside > 2 || s.hasRoom() {
+							t.Errorf("a retry is one of %d at work, and more may start: %v", beside, s.hasRoom())
+						}
+					})
+				}
+			})
+		}
+		if wg.Wait(); !s.hasRoom() {
+			t.Error("nothing may start ahead after the retries")
+		}
+	})
 }
