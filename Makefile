@@ -64,10 +64,10 @@ lint:
 	for module in examples/shop bench/peers; do (cd $$module && go vet ./... && golangci-lint run ./...) || exit; done
 
 # One round of each of these takes a minute or more.
-LONG := Benchmark(LargeSeed|ManyCriteria|SlowStart)
+LONG := Benchmark(LargeSeed|ManyCriteria|SlowStart|Gitea)
 
 bench: build
-	@scripts/setup services
+	@scripts/setup services tests
 	go test -run '^$$' -bench . -skip '$(LONG)' -benchtime 20x -timeout 30m ./bench
 	go test -run '^$$' -bench '$(LONG)' -benchtime 1x -timeout 30m ./bench
 	$(MAKE) bench-peers

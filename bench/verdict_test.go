@@ -91,6 +91,21 @@ func BenchmarkSlowStart(b *testing.B) {
 	}
 }
 
+// BenchmarkGitea is the same comparison on the Gitea example, whose change is to a file that it does not read.
+func BenchmarkGitea(b *testing.B) {
+	for b.Loop() {
+		p := newProject(b, "gitea")
+		p.branch()
+		p.write("NOTES.md", "changed")
+		plain := p.verify("--jobs", "2", "--no-reuse")
+		first, later := p.verify(), p.verify()
+		b.ReportMetric(plain.seconds, "plain-s")
+		b.ReportMetric(float64(plain.Timings["head_start"])/1000, "start-s")
+		b.ReportMetric(plain.seconds/first.seconds, "plain/first")
+		b.ReportMetric(plain.seconds/later.seconds, "plain/later")
+	}
+}
+
 // BenchmarkVersion is the start of the whole program, beside that of the least one.
 func BenchmarkVersion(b *testing.B) {
 	timed := func(argv ...string) float64 {

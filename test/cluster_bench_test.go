@@ -21,6 +21,8 @@ func BenchmarkKubernetes(b *testing.B) {
 		usage := cmd.ProcessState.SysUsage().(*syscall.Rusage)
 		return time.Since(began), time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 	}
+	// A cluster neither reuses results nor starts forks ahead.
+	plain := []string{"--no-reuse", "--jobs=2"}
 	for _, c := range []struct {
 		name string
 		r    *repo
@@ -29,12 +31,12 @@ func BenchmarkKubernetes(b *testing.B) {
 		{"shop-3-pods", k.wrongShop(b), []string{onCluster, "--shards=3", "--store=" + k.store}},
 		{"empty-1-pod", k.repo(b, priced(400)), []string{onCluster}},
 	} {
-		timed(c.r)
+		timed(c.r, plain...)
 		timed(c.r, c.args...)
 		b.Run(c.name, func(b *testing.B) {
 			var local, spread, client time.Duration
 			for b.Loop() {
-				here, _ := timed(c.r)
+				here, _ := timed(c.r, plain...)
 				there, cpu := timed(c.r, c.args...)
 				local, spread, client = local+here, spread+there, client+cpu
 			}
