@@ -21,7 +21,7 @@ func builtShop(t *testing.T) *repo {
 	return r
 }
 
-// PROOFRIG_TEST_REPEATS=100 makes this the long run of docs/performance.md.
+// PROOFRIG_TEST_REPEATS=100 makes this the long run of docs/reliability.md.
 func TestBrowserCriteriaHoldOnBusyCores(t *testing.T) {
 	t.Parallel()
 	r, repeats := builtShop(t), cmp.Or(os.Getenv("PROOFRIG_TEST_REPEATS"), "2")

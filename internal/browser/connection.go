@@ -130,7 +130,7 @@ func send[P, R any](s session, command cdp.Command[P, R], params P) func(context
 				return result, fmt.Errorf("%s: %w", command.Method, m.Error)
 			}
 			if m.tooLong || s.spent != nil && s.spent.Add(int64(len(m.Result))) > maxMessage {
-				return result, pageErrorf("there is more than %d MB to read from the page", maxMessage>>20)
+				return result, pageErrorf("there is more than %d MiB to read from the page", maxMessage>>20)
 			}
 			err = decode(m.Result, &result)
 			return result, err

@@ -71,7 +71,7 @@ func (t *Tab) downloadGoesOn(e chrome.EventDownloadProgress) {
 	}
 	switch {
 	case total > maxDownload:
-		d.ended, d.done, d.size, d.Failure = true, true, 0, fmt.Sprintf("a tab's downloads may come to %d MB at most", maxDownload>>20)
+		d.ended, d.done, d.size, d.Failure = true, true, 0, fmt.Sprintf("a tab's downloads may come to %d MiB at most", maxDownload>>20)
 		t.journal.downloads.lacks = d.Failure
 		t.cancelDownload(d.guid)
 	case e.State == "canceled":

@@ -73,7 +73,7 @@ func (t *Tab) newPage(e target.EventAttachedToTarget) *page {
 func (t *Tab) take(m message, handle func()) {
 	t.update(func() {
 		if m.tooLong {
-			t.crash = fmt.Errorf("the page logged, showed or asked for more than %d MB at once", maxMessage>>20)
+			t.crash = fmt.Errorf("the page logged, showed or asked for more than %d MiB at once", maxMessage>>20)
 		}
 		handle()
 	})

@@ -124,8 +124,8 @@ func TestNothingGoesUnrecorded(t *testing.T) {
 			v.eventually("0 a.txt is still on its way", lacks)
 			close(finish)
 			v.eventually("1 ", lacks)
-			same(v, v.Download(v.ctx(), at{Text: "Large"}), "the download failed: a tab's downloads may come to 64 MB at most")
-			same(v, lacks(v.state()), "[1 a tab's downloads may come to 64 MB at most]")
+			same(v, v.Download(v.ctx(), at{Text: "Large"}), "the download failed: a tab's downloads may come to 64 MiB at most")
+			same(v, lacks(v.state()), "[1 a tab's downloads may come to 64 MiB at most]")
 		},
 		"while storage is read": func(v *visit) {
 			v.serve("/other", `<p>Other`)
@@ -224,11 +224,11 @@ func TestAPageThatSaysTooMuchEndsOnlyItsOwnTab(t *testing.T) {
 	b := launch(t)
 	loud, large := newVisit(t, b), newVisit(t, b)
 	loud.serve("/", `<script>console.log('x'.repeat(65 << 20))</script>`)
-	same(loud, loud.Goto(loud.ctx(), "http://localhost:8080/"), "the page logged, showed or asked for more than 64 MB at once")
+	same(loud, loud.Goto(loud.ctx(), "http://localhost:8080/"), "the page logged, showed or asked for more than 64 MiB at once")
 
 	large.show(`<p id=p>Fine</p><iframe srcdoc="<p id=p>"></iframe><script>
 		onload = () => [p, frames[0].p].forEach(each => each.dataset.long = 'x'.repeat(33 << 20))</script>`)
 	_, err := large.Find(large.ctx(), at{CSS: "p"})
-	same(large, err, "there is more than 64 MB to read from the page")
+	same(large, err, "there is more than 64 MiB to read from the page")
 	same(large, large.state().Text, "Fine")
 }

@@ -61,7 +61,7 @@ func (a *app) replayCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&allow, "allow", nil, "grant these secrets and hosts, by `NAME,HOST`; a bundle's own grants count for nothing")
 	flags.StringArrayVar(&keyFiles, "key", nil, "demand a signature by one of the public keys in `FILE`")
-	flags.IntVar(&o.Jobs, "jobs", 0, "run `N` forks at once (default: one for each core)")
+	flags.IntVar(&o.Jobs, "jobs", 0, "run `N` forks at once (default: as for verify)")
 	flags.StringVar(&o.Out, "out", "", "also write the replay's own bundle to `DIR`")
 	addRuntimeFlags(cmd, &o.Runtime)
 	return cmd
