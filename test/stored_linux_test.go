@@ -98,6 +98,8 @@ func openStoredTrust(r *repo) {
 
 func openStoredAgent(r *repo) {
 	contains(r, r.sh("proofrig guard log --since 876000h"), "discards_work", "git clean -fd")
+	// A call is held for a day, so it is made today's.
+	r.sh(`sed -i "s/\"at\":\"[0-9-]*T[0-9:]*/\"at\":\"$(date -u +%FT%T)/" /srv/home/state/guard/held/*`)
 	contains(r, r.sh("proofrig guard review"), "git clean -fd")
 	runSession(r, r.command("proofrig", "loop", "--json", "--resume", "--rounds=2", "--agent", "grep -q 450 price.sh && echo 'echo 400' >price.sh"), 0).ended("verified", 2)
 }
