@@ -59,24 +59,7 @@ func (j *Job) Base(ctx context.Context, lineage func() []string) (*Workspace, er
 	if err != nil {
 		return nil, err
 	}
-	return w, cache.Alias(j.lineageKey(j.Tree.ID), key)
-}
-
-// Inherited returns the compiler's cache of the first of some trees that has
-// been built as a base, or else an empty one.
-func (j *Job) Inherited(trees []string) runtime.Layer {
-	for _, tree := range trees {
-		if built, found := cache.Get[entry](j.Cache, j.lineageKey(tree)); found {
-			return built.Compiled
-		}
-	}
-	return runtime.Layer{}
-}
-
-// lineageKey covers the commands, since on first use they are the head's word.
-func (j *Job) lineageKey(tree string) cache.Key {
-	m := j.Proof.Manifest
-	return j.Cache.Key("build", "lineage", tree, j.Tools.Identity, j.Proof.Dir, m.Install.String(), m.Build.String(), fmt.Sprint(j.warmingChecks()))
+	return w, cache.Alias(j.lineageKey(j.Tree.ID, included(j.Tree)), key)
 }
 
 // Head builds a head, starting from a private copy of a base's compiler cache.

@@ -113,7 +113,10 @@ func (p *prober) try(ctx context.Context, name string, hunks []*probe.Hunk) erro
 			return err
 		}
 		v := p.head.aside("probe")
-		if v.tree, v.start = tree, (start{}); p.build(ctx, v, func(job *build.Job) (*build.Workspace, error) { return job.Head(ctx, p.head.workspace.Compiled) }) {
+		v.tree, v.start = tree, start{}
+		if p.build(ctx, v, func(job *build.Job) (*build.Workspace, error) {
+			return job.Head(ctx, job.Borrowed(p.head.tree, p.head.workspace))
+		}) {
 			p.bringUp(ctx, v)
 		}
 		defer func() { p.tidy(v.start.discard()) }()
