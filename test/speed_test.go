@@ -137,7 +137,7 @@ func TestALazyServiceStartsOnlyWhenItIsNeeded(t *testing.T) {
 	})
 
 	plain := newRepo(t, lazyApp(), files{"proof/c.yaml": contract(map[string]string{"c": started("api auth")})})
-	contains(t, plain.verify("verified").notes(record.KindSkipped), "wiki is lazy")
+	contains(t, plain.verify("verified").notes(record.KindLazy), "wiki is lazy")
 
 	r := newRepo(t, files{"proofrig.yaml": api + "  worker: {run: [fixture], lazy: true}\n"})
 	stdout, stderr := r.proofrig(2, "lint")
@@ -219,4 +219,17 @@ func TestScript(t *testing.T) { if exec.Command("/bin/sh", "script.sh").Run() !=
 	if checks := r.verify("failed").Checks; len(checks) != 1 || checks[0].Outcome != record.Failed {
 		t.Errorf("the checks: %s", asJSON(checks))
 	}
+}
+
+// Nor does its cache of objects know what is included from another folder.
+func TestAHeaderInAnotherFolderIsCompiledAgain(t *testing.T) {
+	t.Parallel()
+	r := newRepo(t, priced(400), files{
+		"proofrig.yaml": strings.Replace(api, "tools: [fixture]", "tools: [fixture, go]", 1) + "build: go build -o app ./price\n",
+		"go.mod":        "module app\n", "price.sh": "./app 2>&1", "include/price.h": "#define PRICE 400\n",
+		"price/main.go": "package main\nvar price int64\nfunc main() { println(price) }\n",
+		"price/price.s": "#include \"../include/price.h\"\nDATA ·price(SB)/8, $PRICE\nGLOBL ·price(SB), 16, $8\n",
+	})
+	r.write(files{"include/price.h": "#define PRICE 425\n"})
+	r.verify("failed").criteria("price failed broken")
 }

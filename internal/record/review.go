@@ -21,6 +21,7 @@ const (
 	KindPending  ReviewKind = "pending"
 	EgressDenied ReviewKind = "egress_denied"
 	Simulated    ReviewKind = "simulated"
+	KindLazy     ReviewKind = "lazy"
 
 	TestChanged       ReviewKind = "test_changed"
 	TestAdded         ReviewKind = "test_added"
@@ -39,7 +40,7 @@ func ReviewKinds() []ReviewKind {
 	return []ReviewKind{
 		OutOfScope, SecretAdded,
 		ProofChanged, Untrusted, TrustStale, NoChange, TestChanged, Suppression, KindFlaky, Partial, NotShown, EgressDenied, UnprovenHunk, WeakIsolation,
-		TestAdded, DependencyChanged, BehaviourChanged, Vacuous, Simulated, KindSkipped, KindPending,
+		TestAdded, DependencyChanged, BehaviourChanged, Vacuous, Simulated, KindLazy, KindSkipped, KindPending,
 	}
 }
 
@@ -48,7 +49,7 @@ func (k ReviewKind) DefaultLevel() Level {
 	switch k {
 	case OutOfScope, SecretAdded:
 		return LevelFail
-	case TestAdded, DependencyChanged, BehaviourChanged, Vacuous, Simulated, KindSkipped, KindPending:
+	case TestAdded, DependencyChanged, BehaviourChanged, Vacuous, Simulated, KindLazy, KindSkipped, KindPending:
 		return LevelNote
 	default:
 		return LevelReview

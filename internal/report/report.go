@@ -127,7 +127,7 @@ func revisions(r *record.Record) []fact {
 // Unverified reports whether an item names something that the run left out: a
 // boundary that was simulated, or a criterion that does not count.
 func Unverified(item record.ReviewItem) bool {
-	return item.Level == record.LevelNote && slices.Contains([]record.ReviewKind{record.Simulated, record.KindSkipped, record.KindPending}, item.Kind)
+	return item.Level == record.LevelNote && slices.Contains([]record.ReviewKind{record.Simulated, record.KindLazy, record.KindSkipped, record.KindPending}, item.Kind)
 }
 
 // ByUrgency puts first the open items, and then the simulated boundaries.

@@ -64,8 +64,8 @@ func (r *run) reviewSimulated() {
 func (r *run) reviewLazy() {
 	for _, entry := range r.proof.Manifest.Services {
 		if entry.Value.Lazy {
-			r.record.Review = append(r.record.Review, record.NewReviewItem(record.KindSkipped, entry.Pos.File,
-				entry.Name+" is lazy, and ran only where it was needed. Any work that it does uncalled is unverified.", "lazy", entry.Name))
+			r.record.Review = append(r.record.Review, record.NewReviewItem(record.KindLazy, entry.Pos.File,
+				entry.Name+" is lazy, and ran only where it was needed. Any work that it does uncalled is unverified.", entry.Name))
 		}
 	}
 }
