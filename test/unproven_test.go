@@ -89,7 +89,7 @@ func rerunsEndEarly(t *testing.T, start string) {
 	})
 	r.behindProxy(host)
 	r.write(files{"start.sh": start, "note.sh": "echo new"})
-	contains(t, r.verify(record.NeedsReview, "--allow=api.example.com").notes(record.Partial), `body was "old", and is "new"`, "may be noise")
+	contains(t, r.verify(record.NeedsReview, "--allow=api.example.com").notes(record.BehaviourChanged), `body was "old", and is "new"`, "may be noise")
 	if starts.Load() != 5 {
 		t.Errorf("the head started %d times, and not twice and for three reruns", starts.Load())
 	}

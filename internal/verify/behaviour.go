@@ -33,35 +33,47 @@ type suspect struct {
 // compareBehaviour finds where the revisions differ unjudged. A case that seems to
 // is run again on each, and only what all runs of each agree on is kept.
 func (r *run) compareBehaviour(ctx context.Context) {
+	suspects, count := r.suspects()
+	rounds := reruns
+	// Each suspect is one more chance for noise to pass, and each round leaves a quarter of them.
+	for ; r.behaviourDecides() && count > 1; count = (count + 3) / 4 {
+		rounds++
+	}
 	var wg sync.WaitGroup
+	for c, cases := range suspects {
+		r.spawn(&wg, func() {
+			for _, s := range cases {
+				if found := r.dropNoise(ctx, c, s, rounds); len(found) > 0 {
+					if c.differences = found; !found[0].Unconfirmed {
+						return
+					}
+				}
+			}
+		})
+	}
+	wg.Wait()
+}
+
+// suspects chooses the cases to run again. Where a difference changes the verdict, noise
+// must not use up the looks, so that is all of them.
+func (r *run) suspects() (chosen map[*criterion][]suspect, count int) {
+	chosen, thorough := map[*criterion][]suspect{}, r.behaviourDecides()
 	suspected := map[behaviour.Difference]bool{}
-	// Where a difference changes the verdict, noise must not use up the looks.
-	thorough, compared := r.behaviourDecides(), 0
 	for _, c := range r.criteria {
 		// A holdout's steps are not to be told, and a race's results are chance.
 		if c.Holdout && !r.Reveal || c.Races || len(r.head.attempts[c]) == 0 || len(r.base.attempts[c]) == 0 {
 			continue
 		}
-		var suspects []suspect
-		for i := 0; i < len(c.draws) && (thorough || len(suspects) == 0 && compared < maxCompared); i++ {
+		for i := 0; i < len(c.draws) && (thorough || len(chosen[c]) == 0 && count < maxCompared); i++ {
 			if s := r.suspect(c, i); slices.ContainsFunc(s.found, func(d behaviour.Difference) bool { return thorough || !suspected[d] }) {
-				suspects = append(suspects, s)
+				chosen[c], count = append(chosen[c], s), count+1
 				for _, d := range s.found {
 					suspected[d] = true
 				}
 			}
 		}
-		if len(suspects) == 0 {
-			continue
-		}
-		compared++
-		r.spawn(&wg, func() {
-			for i := 0; i < len(suspects) && len(c.differences) == 0; i++ {
-				c.differences = r.dropNoise(ctx, c, suspects[i])
-			}
-		})
 	}
-	wg.Wait()
+	return chosen, count
 }
 
 // behaviourDecides reports whether the policy makes a difference more than a note.
@@ -72,6 +84,9 @@ func (r *run) behaviourDecides() bool {
 // suspect compares the attempts that have been made at one case.
 func (r *run) suspect(c *criterion, index int) suspect {
 	head, base := r.head.attempts[c][index], r.base.attempts[c][index]
+	if last := len(base) - 1; last > 0 && base[last].Outcome == record.Passed {
+		base = base[last:] // a failure that did not recur is not how the base behaves
+	}
 	if len(head) != 1 || head[0].Outcome != record.Passed || len(base) == 0 || base[0].Phase != record.PhaseSteps || base[0].Outcome == record.Blocked {
 		return suspect{}
 	}
@@ -91,12 +106,12 @@ func endedAlike(a, b record.Attempt) bool {
 
 // dropNoise reruns a case, and returns the differences that every run shows. A further
 // run can only take differences away, so their order does not matter.
-func (r *run) dropNoise(whole context.Context, c *criterion, s suspect) []behaviour.Difference {
-	ctx, enough := context.WithCancel(whole)
+func (r *run) dropNoise(ctx context.Context, c *criterion, s suspect, rounds int) []behaviour.Difference {
+	ctx, enough := context.WithCancel(ctx)
 	defer enough()
 	var wg sync.WaitGroup
 	var mu sync.Mutex
-	for left := reruns; left > 0 && ctx.Err() == nil; left-- {
+	for left := rounds; left > 0 && ctx.Err() == nil; left-- {
 		ended := make(chan struct{})
 		r.inSlot(ctx, &wg, func() {
 			defer close(ended)
@@ -119,7 +134,7 @@ func (r *run) dropNoise(whole context.Context, c *criterion, s suspect) []behavi
 	}
 	wg.Wait()
 	for i := range s.found {
-		s.found[i].Unconfirmed = len(s.heads) == 1 || whole.Err() != nil
+		s.found[i].Unconfirmed = len(s.heads) <= rounds
 	}
 	return s.found
 }
@@ -150,6 +165,9 @@ func (r *run) rerun(ctx context.Context, c *criterion, d draw) (onBase, onHead r
 	return onBase, onHead
 }
 
+// mayBeNoise ends an item that a person may have to look at, but for which no change fails.
+const mayBeNoise = "This may be noise: a run that would have shown so was stopped, or did not end as the first did."
+
 func (r *run) reviewBehaviour() {
 	const most = 8
 	told := map[behaviour.Difference]bool{}
@@ -166,14 +184,10 @@ func (r *run) reviewBehaviour() {
 		if len(lines) == 0 {
 			continue
 		}
-		kind := record.BehaviourChanged
 		if c.differences[0].Unconfirmed {
-			lines = append(lines, "This may be noise: the runs that would have shown so were stopped, or did not end as the first did.")
-			if r.behaviourDecides() { // a person must look, and the change must not fail for it
-				kind = record.Partial
-			}
+			lines = append(lines, mayBeNoise)
 		}
-		r.flag(kind, c.Pos.File,
+		r.flag(record.BehaviourChanged, c.Pos.File,
 			"In "+report.Label(c.ID.Value, c.proposed)+", the head differs from the base where no expectation looks:\n"+strings.Join(lines, "\n"), c.Fingerprint)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"proofrig/internal/grant"
 	"proofrig/internal/record"
@@ -119,6 +120,9 @@ func (r *run) applyLevels() {
 		case item.Kind == record.ProofChanged:
 			r.record.Review[i].Level = proofLevel
 		case set && r.Replay == nil:
+			if level == record.LevelFail && item.Kind == record.BehaviourChanged && strings.HasSuffix(item.Detail, mayBeNoise) {
+				level = record.LevelReview
+			}
 			r.record.Review[i].Level = level
 		}
 	}
