@@ -37,7 +37,8 @@ type slots struct {
 	ahead, room int
 	sized       bool
 	// retries counts the forks that want to be no more than the jobs, and waiting those of them that are not yet.
-	retries, waiting int
+	// yielding counts those who have a job's slot, and let the waiting go first.
+	retries, waiting, yielding int
 }
 
 func newSlots(jobs int, machine headroom.Machine) *slots {
@@ -68,6 +69,7 @@ func (s *slots) take(ctx context.Context, mayGoAhead bool) (release func()) {
 	for idle := 0; ; {
 		select {
 		case s.jobs <- struct{}{}:
+			s.wait(ctx, &s.yielding, func() bool { return s.waiting == 0 })
 			return func() { <-s.jobs }
 		case <-ctx.Done():
 			return nil
@@ -80,8 +82,8 @@ func (s *slots) take(ctx context.Context, mayGoAhead bool) (release func()) {
 			} else if idle, tick = idle+1, time.After(glance); !s.machine.IdleCore() {
 				idle = 0
 			} else if idle == idleGlances {
-				s.count(1)
-				return func() { s.count(-1) }
+				s.count(&s.ahead, 1)
+				return func() { s.count(&s.ahead, -1) }
 			}
 		}
 	}
@@ -93,31 +95,31 @@ func (s *slots) hasRoom() bool {
 	return s.ahead < s.room && s.retries == 0
 }
 
-func (s *slots) count(more int) {
+func (s *slots) count(counter *int, more int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.ahead += more
+	*counter += more
 }
 
 // calmly does the work of one who holds a slot once fewer than the jobs are at work beside
 // it, and lets nothing start ahead meanwhile. A failure is thus not confirmed under the
 // load that may have caused it.
 func (s *slots) calmly(ctx context.Context, work func()) {
+	s.count(&s.retries, 1)
+	defer s.count(&s.retries, -1)
+	s.wait(ctx, &s.waiting, func() bool { return len(s.jobs)+s.ahead-s.waiting-s.yielding < cap(s.jobs) })
+	work()
+}
+
+// wait counts the caller among some until a condition holds. Both are guarded by mu.
+func (s *slots) wait(ctx context.Context, among *int, until func() bool) {
 	s.mu.Lock()
-	s.retries, s.waiting = s.retries+1, s.waiting+1
-	for len(s.jobs)+s.ahead-s.waiting >= cap(s.jobs) && ctx.Err() == nil {
+	defer s.mu.Unlock()
+	for *among++; !until() && ctx.Err() == nil; s.mu.Lock() {
 		s.mu.Unlock()
 		time.Sleep(glance)
-		s.mu.Lock()
 	}
-	s.waiting--
-	s.mu.Unlock()
-	defer func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.retries--
-	}()
-	work()
+	*among--
 }
 
 // mayGoAhead reports whether the run may have more forks at once than jobs. A worker's pod has
