@@ -81,7 +81,7 @@ func (s *Session) workspace(ctx context.Context, job *build.Job) (w *build.Works
 	least := spec.Limits{}.OrDefaults()
 	w.Limits = runtime.Limits{Memory: max(w.Limits.Memory, int64(least.Memory)), Pids: max(w.Limits.Pids, least.Pids), Disk: max(w.Limits.Disk, int64(least.Disk))}
 	if s.pin.Base != "" {
-		w.Compiled = job.Inherited(s.repo.Ancestors(ctx, s.pin.Base, generations))
+		w.Compiled = job.Inherited(ctx, s.repo.Ancestors(ctx, s.pin.Base, generations))
 	}
 	programs := slices.Concat(spec.Values(s.proof.Manifest.Agent.Tools), s.programs)
 	if _, err := exec.LookPath("git"); err == nil && w.Tools.Image == nil {

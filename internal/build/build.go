@@ -55,11 +55,11 @@ func (j *Job) Base(ctx context.Context, lineage func() []string) (*Workspace, er
 	if !j.Tools.Has("go") {
 		return j.Head(ctx, runtime.Layer{})
 	}
-	w, key, err := j.build(ctx, "base", func() (runtime.Disk, error) { return j.Runtime.NewVolume(j.Inherited(lineage())) }, true)
+	w, key, err := j.build(ctx, "base", func() (runtime.Disk, error) { return j.Runtime.NewVolume(j.Inherited(ctx, lineage())) }, true)
 	if err != nil {
 		return nil, err
 	}
-	return w, cache.Alias(j.lineageKey(j.Tree.ID, included(j.Tree)), key)
+	return w, cache.Alias(j.lineageKey(j.Tree.ID, included(ctx, j.Tree)), key)
 }
 
 // Head builds a head, starting from a private copy of a base's compiler cache.

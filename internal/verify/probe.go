@@ -115,7 +115,7 @@ func (p *prober) try(ctx context.Context, name string, hunks []*probe.Hunk) erro
 		v := p.head.aside("probe")
 		v.tree, v.start = tree, start{}
 		if p.build(ctx, v, func(job *build.Job) (*build.Workspace, error) {
-			return job.Head(ctx, job.Borrowed(p.head.tree, p.head.workspace))
+			return job.Head(ctx, job.Borrowed(ctx, p.head.tree, p.head.workspace))
 		}) {
 			p.bringUp(ctx, v)
 		}

@@ -146,7 +146,7 @@ func (r *run) buildOnBase(ctx context.Context, v *revision) bool {
 		if !v.tools.Has("go") {
 			return job.Head(ctx, runtime.Layer{})
 		}
-		return job.Head(ctx, job.Inherited(r.lineage(ctx)))
+		return job.Head(ctx, job.Inherited(ctx, r.lineage(ctx)))
 	})
 }
 

@@ -84,7 +84,7 @@ func (r *run) buildSources(ctx context.Context, v *revision) (map[string]environ
 		if job.Tree.ID == pinned.ID {
 			workspace, err = job.Base(ctx, func() []string { return []string{pinned.ID} })
 		} else {
-			workspace, err = job.Head(ctx, job.Inherited([]string{pinned.ID}))
+			workspace, err = job.Head(ctx, job.Inherited(ctx, []string{pinned.ID}))
 		}
 		for _, command := range job.Journal.Commands() {
 			command.Name = entry.Name + " " + command.Name
