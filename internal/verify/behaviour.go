@@ -165,10 +165,8 @@ func (r *run) rerun(ctx context.Context, c *criterion, d draw) (onBase, onHead r
 	return onBase, onHead
 }
 
-// mayBeNoise ends an item that a person may have to look at, but for which no change fails.
-const mayBeNoise = "This may be noise: a run that would have shown so was stopped, or did not end as the first did."
-
-func (r *run) reviewBehaviour() {
+// reviewBehaviour adds the differences, and returns the indexes of the items that may be noise.
+func (r *run) reviewBehaviour() (doubted []int) {
 	const most = 8
 	told := map[behaviour.Difference]bool{}
 	for _, c := range r.criteria {
@@ -185,9 +183,11 @@ func (r *run) reviewBehaviour() {
 			continue
 		}
 		if c.differences[0].Unconfirmed {
-			lines = append(lines, mayBeNoise)
+			lines = append(lines, "This may be noise: a run that would have shown so was stopped, or did not end as the first did.")
+			doubted = append(doubted, len(r.record.Review))
 		}
 		r.flag(record.BehaviourChanged, c.Pos.File,
 			"In "+report.Label(c.ID.Value, c.proposed)+", the head differs from the base where no expectation looks:\n"+strings.Join(lines, "\n"), c.Fingerprint)
 	}
+	return doubted
 }

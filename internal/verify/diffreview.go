@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"proofrig/internal/grant"
 	"proofrig/internal/record"
@@ -100,7 +99,8 @@ func (p *plan) declaredSecrets() []string {
 
 // applyLevels gives every item the policy's level. A change to the manifest cannot
 // make light of edits to proof files, its own included, even once it is accepted.
-func (r *run) applyLevels() {
+// A person may have to look at a doubted item, but no change fails for it.
+func (r *run) applyLevels(doubted []int) {
 	proofLevel := r.diff.policy.Levels.Of(record.ProofChanged)
 	if slices.ContainsFunc(r.trust.Review, func(item record.ReviewItem) bool {
 		return item.Kind == record.ProofChanged && item.Path == r.project.Manifest()
@@ -120,7 +120,7 @@ func (r *run) applyLevels() {
 		case item.Kind == record.ProofChanged:
 			r.record.Review[i].Level = proofLevel
 		case set && r.Replay == nil:
-			if level == record.LevelFail && item.Kind == record.BehaviourChanged && strings.HasSuffix(item.Detail, mayBeNoise) {
+			if level == record.LevelFail && slices.Contains(doubted, i) {
 				level = record.LevelReview
 			}
 			r.record.Review[i].Level = level

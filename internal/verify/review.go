@@ -47,11 +47,11 @@ func (r *run) review() {
 	r.reviewHunks()
 	r.reviewDenied()
 	r.reviewIsolation()
-	r.reviewBehaviour()
+	doubted := r.reviewBehaviour()
 	r.reviewSimulated()
 	r.reviewLazy()
 	r.reviewVacuous()
-	r.applyLevels() // after the last item is added
+	r.applyLevels(doubted) // after the last item is added
 
 	for i, item := range r.record.Review {
 		r.record.Review[i].Accepted = slices.Contains(r.Accept, item.ID)
