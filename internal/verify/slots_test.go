@@ -86,3 +86,34 @@ func TestARetryWaitsOutTheForksAhead(t *testing.T) {
 		}
 	})
 }
+
+func TestARetryGoesBeforeTheQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSlots(2, headroom.Machine{Cores: 2, Root: fstest.MapFS{
+			"proc/loadavg": {Data: []byte("0 0 0 1/99 1")}, "proc/meminfo": {Data: []byte("MemAvailable: 16777216 kB")},
+		}})
+		s.fit(1 << 20)
+		first, second, ahead := s.take(t.Context(), true), s.take(t.Context(), true), s.take(t.Context(), true)
+		var wg sync.WaitGroup
+		var started atomic.Int64
+		for range 6 {
+			wg.Go(func() {
+				defer s.take(t.Context(), false)()
+				started.Add(1)
+				time.Sleep(time.Second)
+			})
+		}
+		time.AfterFunc(time.Second, first)
+		time.AfterFunc(2*time.Second, second)
+		s.calmly(t.Context(), func() {
+			if started.Load() > 0 {
+				t.Errorf("%d of the queue started before the retry", started.Load())
+			}
+		})
+		ahead()
+		if wg.Wait(); started.Load() != 6 {
+			t.Errorf("%d of the queue started, and not all 6", started.Load())
+		}
+		time.Sleep(2 * time.Second)
+	})
+}
