@@ -35,3 +35,22 @@ func TestTexts(t *testing.T) {
 		}
 	}
 }
+
+// No text differs from itself, and a plain word added to the end of a line is never masked away.
+func FuzzTexts(f *testing.F) {
+	for _, seed := range []string{"", "at 12:00:01", "<p>a</p><p>b</p>", "a\nb… (9000 bytes in all)", "5 ms\r\n" + strings.Repeat("é", 200)} {
+		f.Add(seed)
+	}
+	shown := func(string) bool { return false }
+	f.Fuzz(func(t *testing.T, text string) {
+		if found := Compare(runs(text), runs(text), shown); len(found) > 0 {
+			t.Errorf("%q differs from itself: %v", text, found)
+		}
+		if len(text) > maxFacts || strings.Contains(text, "owed") {
+			return
+		}
+		if len(Compare(runs(text+" paid"), runs(text+" owed"), shown)) == 0 {
+			t.Errorf("a changed word is missed after %q", text)
+		}
+	})
+}
