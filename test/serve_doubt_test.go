@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"testing"
 	"time"
 )
@@ -48,6 +49,21 @@ func TestServeKeepsNoVerdictThatItCannotStandBy(t *testing.T) {
 	s.api("maintainer", pull.path()+"/accept", "commit", accepted, "item", pull.Review[0].ID).is(409, "Merge or rebase")
 	r.sh("ln -s nowhere proof/notes/link; git add -A; git commit -qm link; git push -q origin overtaken:main")
 	contains(t, s.stands("accepted", accepted, "blocked").Summary, "cannot be read")
+}
+
+// A visitor comes before the server's first fetch has ended.
+func TestServeOutlivesItsCopyOfTheRepository(t *testing.T) {
+	t.Parallel()
+	r := emptyRepo(t)
+	s := newServed(r, "restored", plainRemote(r, priced(400))...)
+	commit := r.commitTo("change", files{"CHANGE": "one"})
+	r.sh("git push -q origin change")
+	pull := s.start().stands("change", commit, "verified")
+	s.stop()
+	s.must(os.RemoveAll(s.stateDir() + "/repository"))
+	r.env = append(r.env, "GIT_CONFIG_GLOBAL="+r.dir+"/../slow.gitconfig")
+	r.sh(`git config --global uploadpack.packObjectsHook 'sleep 2;'`)
+	s.start().signedIn("viewer").enter(pull.Preview)
 }
 
 func TestServeKeepsNoBrowserAfterSetup(t *testing.T) {

@@ -78,11 +78,15 @@ func newServed(r *repo, name string, args ...string) *served {
 		if s.cmd != nil {
 			s.stop()
 		}
-		if log, _ := s.log.Bytes(); r.Failed() {
-			r.Logf("the end of the server's log:\n%s", strings.Join(logbuf.Last(log, 15), "\n"))
-		}
+		s.explainFailure()
 	})
 	return s
+}
+
+func (s *served) explainFailure() {
+	if log, _ := s.log.Bytes(); s.Failed() {
+		s.Logf("the end of the server's log:\n%s", strings.Join(logbuf.Last(log, 15), "\n"))
+	}
 }
 
 func (s *served) addToken(name string, args ...string) {

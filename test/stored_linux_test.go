@@ -110,6 +110,7 @@ func openStoredServer(r *repo) {
 		repo: r, name: "proofrig", args: []string{"--repo", "/srv/remote.git", "--branch", "served"},
 		tokens: map[string]string{"viewer": token}, log: logbuf.New(64 << 10), listen: "127.0.0.1:0",
 	}
+	defer s.explainFailure()
 	defer s.start().stop()
 	pull := s.stands("served", r.sh("git rev-parse served"), "verified")
 	if len(pull.Runs) != 1 || len(pull.Decisions) != 1 || pull.Decisions[0].By != "keeper" || pull.Decisions[0].Reason != "It is what we meant" {

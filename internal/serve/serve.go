@@ -156,6 +156,7 @@ func assemble(ctx context.Context, config Config, db *store.Store, port int) (*s
 	if config.Previews != nil {
 		runner = engine.Cluster{Local: local, Previews: config.Previews}
 	}
+	runner = engine.Restoring{Engine: runner, Restore: copied.Restore}
 	s := &server{log: config.Log}
 	previews := pool.New(pool.Options{
 		Engine: runner, Dir: filepath.Join(config.Dir(), "previews"), MaxAwake: config.MaxPreviews, MaxStarting: config.Jobs, Idle: config.Idle, Log: config.Log,

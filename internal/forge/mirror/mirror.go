@@ -121,6 +121,26 @@ func (m *Mirror) Keep(ctx context.Context, commit, ref string) error {
 	return err
 }
 
+// Restore fetches commits that were here once, if the copy has been lost since. While
+// they are all here, it waits neither for the remote nor for another fetch.
+func (m *Mirror) Restore(ctx context.Context, commits ...string) error {
+	for _, commit := range commits {
+		if err := forge.CheckCommit(commit); err != nil {
+			return err
+		}
+	}
+	// A fetch that is under way may have written a commit, and not yet its files.
+	if _, err := m.git(ctx, slices.Concat([]string{"rev-list", "--objects", "--quiet"}, commits, []string{"--not", "--all", "--"})...); err == nil {
+		return nil
+	}
+	for _, commit := range commits {
+		if err := m.Keep(ctx, commit, ""); err != nil {
+			return fmt.Errorf("the server's copy of the repository lacks commit %.10s, and the remote did not give it: %w", commit, err)
+		}
+	}
+	return nil
+}
+
 // ErrUnrelated says that two commits share no history.
 var ErrUnrelated = errors.New("the change shares no history with its target branch")
 

@@ -58,6 +58,22 @@ func TestAMirrorFollowsItsRemote(t *testing.T) {
 			if authors, err := m.Authors(ctx, tip, head); tip != moved || !slices.Equal(authors, []string{"second@example.test", "third@example.test"}) {
 				t.Errorf("the tip is %s, and the authors %q, %v", tip, authors, err)
 			}
+
+			lost, err := Open(ctx, t.TempDir(), forge.Remote{URL: remote})
+			must(errors.Join(err, lost.Restore(ctx, moved, base)))
+			if shared, err := lost.MergeBase(ctx, moved, base); shared != base {
+				t.Errorf("restored commits share %q, %v", shared, err)
+			}
+			must(os.RemoveAll(remote))
+			lost.fetching.Lock() // as by a fetch that hangs
+			must(lost.Restore(ctx, moved, base))
+			lost.fetching.Unlock()
+			if err := lost.Restore(ctx, moved, head); err == nil || !strings.Contains(err.Error(), "lacks commit "+head[:10]) {
+				t.Errorf("a commit that is nowhere gave %v", err)
+			}
+			if lost.Restore(ctx, "--all") == nil {
+				t.Error("a flag was taken for a commit")
+			}
 		})
 	}
 }

@@ -214,13 +214,13 @@ func (c *Control) plan(ctx context.Context, pull store.Pull, decisions store.Dec
 	if trusted.invalid != "" {
 		return store.Plan{Obstacle: fmt.Sprintf("Only the proof files on %s are trusted, and %s", pull.Target, trusted.invalid)}, nil
 	}
+	if err := c.Mirror.Keep(ctx, pull.Head, pull.Ref); err != nil {
+		return plan, err
+	}
 	job := engine.Job{Head: pull.Head, Trust: tip, Accept: decisions.Items(store.Accept), Secrets: !pull.Fork, Owner: pull.Author.Login}
 	if was := pull.Plan.Job; was != nil && was.Head == job.Head && was.Trust == tip {
 		job.Base, plan.Job, plan.Behind, plan.Writers = was.Base, &job, pull.Plan.Behind, pull.Plan.Writers
 		return plan, nil
-	}
-	if err := c.Mirror.Keep(ctx, pull.Head, pull.Ref); err != nil {
-		return plan, err
 	}
 	if job.Base, err = c.Mirror.MergeBase(ctx, tip, pull.Head); errors.Is(err, mirror.ErrUnrelated) {
 		return store.Plan{Obstacle: "The change shares no history with " + pull.Target + "."}, nil
