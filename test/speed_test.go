@@ -224,19 +224,22 @@ func TestScript(t *testing.T) { if exec.Command("/bin/sh", "script.sh").Run() !=
 // Nor does its cache of objects know what is included from another folder.
 func TestAHeaderInAnotherFolderIsCompiledAgain(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]struct{ included, edited string }{
-		"a header":                      {"price.h", "price.h"},
-		"any name, by way of any other": {"all.list", "price.table"},
-		"a link to any name":            {"link.h", "price.table"},
+	// Assembly that only the build puts in its package stands for that of a dependency.
+	const place = "cp price.asm price/price.s"
+	for name, c := range map[string]struct{ source, prepare, included, edited string }{
+		"a header":                      {"price.asm", place, "price.h", "price.h"},
+		"any name, by way of any other": {"price.asm", place, "all.list", "price.table"},
+		"a link to any name":            {"price.asm", place, "link.h", "price.table"},
+		"a generated file":              {"price/price.s", "cp include/price.txt include/made.h", "made.h", "price.txt"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := newRepo(t, priced(400), files{
-				"proofrig.yaml": strings.Replace(api, "tools: [fixture]", "tools: [fixture, go]", 1) + "build: go build -o app ./price\n",
+				"proofrig.yaml": strings.Replace(api, "tools: [fixture]", "tools: [fixture, go]", 1) + "build: " + c.prepare + " && go build -o app ./price\n",
 				"go.mod":        "module app\n", "price.sh": "./app 2>&1", "include/" + c.edited: "#define PRICE 400\n",
 				"include/all.list": "#include \"../include/price.table\"\n",
 				"price/main.go":    "package main\nvar price int64\nfunc main() { println(price) }\n",
-				"price/price.s":    "#include \"../include/" + c.included + "\"\nDATA ·price(SB)/8, $PRICE\nGLOBL ·price(SB), 16, $8\n",
+				c.source:           "#include \"../include/" + c.included + "\"\nDATA ·price(SB)/8, $PRICE\nGLOBL ·price(SB), 16, $8\n",
 			})
 			r.sh("git switch -q main && ln -s price.table include/link.h && git add include && git commit -qm link && git switch -qC change")
 			r.write(files{"include/" + c.edited: "#define PRICE 425\n"})

@@ -59,6 +59,9 @@ func (j *Job) Base(ctx context.Context, lineage func() []string) (*Workspace, er
 	if err != nil {
 		return nil, err
 	}
+	if !j.mayLend(ctx, j.Tree) {
+		return w, nil
+	}
 	return w, cache.Alias(j.lineageKey(j.Tree.ID, included(ctx, j.Tree)), key)
 }
 

@@ -26,20 +26,27 @@ func (j *Job) Inherited(ctx context.Context, trees []string) runtime.Layer {
 
 // Borrowed returns the compiler's cache of another tree's workspace, or an empty one if that would mislead.
 func (j *Job) Borrowed(ctx context.Context, tree *source.Tree, w *Workspace) runtime.Layer {
-	if included(ctx, tree) != included(ctx, j.Tree) {
+	if !j.mayLend(ctx, tree) || included(ctx, tree) != included(ctx, j.Tree) {
 		return runtime.Layer{}
 	}
 	return w.Compiled
 }
 
+// mayLend says whether the compiler's cache of a tree can be of use to another. If the
+// tree's sources cannot be read, it cannot.
+func (j *Job) mayLend(ctx context.Context, tree *source.Tree) bool {
+	pure, _, err := cache.Fill(j.Cache, j.Cache.Key("build", "pure Go", tree.ID), func(string) (bool, error) { return pureGo(ctx, tree) })
+	return pure && err == nil
+}
+
 // lineageKey covers the commands, since on first use they are the head's word.
 func (j *Job) lineageKey(tree, included string) cache.Key {
 	m := j.Proof.Manifest
-	return j.Cache.Key("build", "lineage", tree, included, j.Tools.Identity, j.Proof.Dir, m.Install.String(), m.Build.String(), fmt.Sprint(j.warmingChecks()))
+	return j.Cache.Key("build", "lineage of pure Go", tree, included, j.Tools.Identity, j.Proof.Dir, m.Install.String(), m.Build.String(), fmt.Sprint(j.warmingChecks()))
 }
 
-// included identifies the files that C or assembly may include: those of its kinds, and all that
-// they name. Go's cache knows only those in a package's own folder, so it must not pass between
+// included identifies the files that a dependency's C or assembly may include: those of its kinds, and all
+// that they name. Go's cache knows only those in a package's own folder, so it must not pass between
 // trees in which any differs. A tree whose sources cannot be read is like no other.
 func included(ctx context.Context, tree *source.Tree) string {
 	const maxRead = 64 << 20
