@@ -66,6 +66,9 @@ func Serve(ctx context.Context, conn net.Conn, route wire.Route, config *tls.Con
 		server.TLSConfig = config
 	}
 	_ = server.Serve(wire.Single(ctx, conn)) // always the listener's end
+	// If ctx has ended, the server's goroutine may be amid STARTTLS, and greeted must not be read before it is done.
+	_ = conn.Close()
+	_ = server.Shutdown(context.WithoutCancel(ctx)) // it only waits
 }
 
 type session struct {

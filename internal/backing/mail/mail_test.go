@@ -1,6 +1,7 @@
 package mail
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -8,7 +9,9 @@ import (
 	"net/smtp"
 	"net/textproto"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"proofrig/internal/expr"
 	"proofrig/internal/gate"
@@ -82,6 +85,33 @@ func TestMailThatTheRigKeptFromBeingSentIsAGap(t *testing.T) {
 		_, _ = io.Copy(io.Discard, secure)
 	})); got != "[]" {
 		t.Errorf("after STARTTLS and no second greeting, the mail is %s", got)
+	}
+}
+
+// A lingering connection is slow to leave a read that has failed.
+type lingering struct {
+	net.Conn
+	reading atomic.Bool
+	began   func()
+}
+
+func (l *lingering) Read(data []byte) (int, error) {
+	l.reading.Store(true)
+	defer l.reading.Store(false)
+	l.began()
+	n, err := l.Conn.Read(data)
+	time.Sleep(50 * time.Millisecond)
+	return n, err
+}
+
+func TestNothingUsesAConnectionOnceServeHasReturned(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	client, server := net.Pipe()
+	defer client.Close()
+	go func() { _, _ = io.Copy(io.Discard, client) }()
+	conn := &lingering{Conn: server, began: cancel}
+	if Serve(ctx, conn, wire.Route{From: "api", To: "post", Port: 25}, new(tls.Config), new(seen.Log)); conn.reading.Load() {
+		t.Error("it is still being read")
 	}
 }
 
