@@ -31,13 +31,12 @@ func (a *app) gcCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			dead := control.Directory{Home: dirs}.Sweep(true)
-			result, err := retention.Collect(dirs, policy, time.Now()) // which counts their data among the caches
+			// The sweep comes second, so that the data of dead environments is counted among the caches.
+			result, err := retention.Collect(dirs, policy, time.Now())
 			if err != nil {
 				return blockedError{err}
 			}
-			control.Directory{Home: dirs}.Sweep(policy.DryRun)
-			a.printCollected(result, dead)
+			a.printCollected(result, control.Directory{Home: dirs}.Sweep(policy.DryRun))
 			return nil
 		},
 	}
