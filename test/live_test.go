@@ -2,7 +2,9 @@ package test
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"os/exec"
@@ -13,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"proofrig/internal/dirtree"
 	"proofrig/internal/logbuf"
 	"proofrig/internal/record"
 )
@@ -71,23 +74,39 @@ func (r *repo) answers(url, want string) {
 	}
 }
 
-// hostOf returns the process that runs the environments of a home.
-func (r *repo) hostOf(home string) int {
+// killHost kills whatever holds the environments of a home. That is one process and,
+// for a moment, any child of it that has yet to start its own program.
+func (r *repo) killHost(home string) {
 	r.Helper()
+	killed := false
 	links, _ := filepath.Glob("/proc/[0-9]*/fd/*")
 	for _, link := range links {
 		if target, _ := os.Readlink(link); filepath.Dir(target) == filepath.Join(home, "state/live") {
 			pid, _ := strconv.Atoi(strings.Split(link, "/")[2])
-			return pid
+			killed = syscall.Kill(pid, syscall.SIGKILL) == nil || killed
 		}
 	}
-	r.Fatal("no process holds an environment")
-	return 0
+	if !killed {
+		r.Fatal("no process holds an environment")
+	}
+}
+
+// deadIn reads from the JSON of gc how many environments it has removed.
+func (r *repo) deadIn(out string) int {
+	r.Helper()
+	var result struct{ Environments int }
+	r.must(json.Unmarshal([]byte(out), &result))
+	return result.Environments
 }
 
 func isEmpty(dir string) bool {
 	entries, _ := os.ReadDir(dir)
 	return len(entries) == 0
+}
+
+func isGone(name string) bool {
+	_, err := os.Lstat(name)
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 const notesApp = `version: 1
@@ -222,23 +241,46 @@ func TestAnEnvironmentEndsAtItsLifetimeOrAfterACrash(t *testing.T) {
 		t.Errorf("a later up has cut its lifetime to %s", left)
 	}
 	brief := r.live("fork", lasting.Name, "brief", "--ttl", "1s")
-	eventually(t, "the fork expires", func() bool { return len(r.listed()) == 1 })
+	eventually(t, "the fork expires", func() bool { return len(r.listed()) == 1 && isGone(home+"/state/live/brief") })
 	if _, err := fetchText(brief.url("api")); err == nil {
 		t.Error("an expired environment answers")
 	}
 	r.answers(lasting.url("api")+"/price", "400")
 
-	r.must(syscall.Kill(r.hostOf(home), syscall.SIGKILL))
-	eventually(t, "gc finds it dead", func() bool {
+	r.killHost(home)
+	dead := 0
+	eventually(t, "gc removes what it has left", func() bool {
 		out, _ := r.proofrig(0, "gc", "--json")
-		return strings.Contains(out, `"environments": 1`)
+		dead += r.deadIn(out)
+		return isEmpty(home+"/state/live") && isEmpty(home+"/cache/scratch")
 	})
-	if len(r.listed()) > 0 || !isEmpty(home+"/cache/scratch") {
-		t.Error("a dead environment has left something")
+	if dead != 1 {
+		t.Errorf("gc has told of %d dead environments", dead)
 	}
 
 	r.live("up", "--ttl", "1s")
 	eventually(t, "all is removed, with no command", func() bool { return isEmpty(home+"/cache/scratch") && isEmpty(home+"/state/live") })
+}
+
+func TestGCTellsOfAnEnvironmentThatDiesWhileItWorks(t *testing.T) {
+	t.Parallel()
+	r := emptyRepo(t)
+	home := r.ownHome()
+	// gc starts on the oldest leftover, and the other keeps it busy.
+	r.sh(`cd "$PROOFRIG_HOME"; mkdir -p state/live/dying cache/scratch/oldest cache/scratch/large
+		touch -t 200001010000 cache/scratch/oldest; cd cache/scratch/large; seq 3000 | xargs touch`)
+	hold, err := dirtree.Hold(home + "/state/live/dying")
+	r.must(err)
+	var out strings.Builder
+	gc := r.command("proofrig", "gc", "--json")
+	gc.Stdout = &out
+	r.must(gc.Start())
+	eventually(t, "gc is at work", func() bool { return isGone(home + "/cache/scratch/oldest") })
+	r.must(hold.Close())
+	r.must(gc.Wait())
+	if dead, gone := r.deadIn(out.String()), isEmpty(home+"/state/live"); (dead == 1) != gone {
+		t.Errorf("gc has told of %d dead environments, and the folder is gone: %t", dead, gone)
+	}
 }
 
 func TestOnlyItsOwnerControlsAnEnvironment(t *testing.T) {
