@@ -257,6 +257,9 @@ func TestAnEnvironmentEndsAtItsLifetimeOrAfterACrash(t *testing.T) {
 	if dead != 1 {
 		t.Errorf("gc has told of %d dead environments", dead)
 	}
+	if len(r.listed()) > 0 {
+		t.Error("a dead environment is still listed")
+	}
 
 	r.live("up", "--ttl", "1s")
 	eventually(t, "all is removed, with no command", func() bool { return isEmpty(home+"/cache/scratch") && isEmpty(home+"/state/live") })
